@@ -1,0 +1,1 @@
+"""Times the operators beside their peers: `python -m benchmarks --help`."""

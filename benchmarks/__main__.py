@@ -1,0 +1,137 @@
+"""Times operators beside their peers, after checking that the results agree."""
+
+import argparse
+import random
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from benchmarks import measure, region_pool
+from benchmarks.case import Case, Peer, Setup
+
+SUITES = [region_pool]
+INTERFACES = ["function", "module", "script", "compile"]
+MIB = 1 << 20
+
+
+@dataclass
+class Report:
+    case: Case
+    ours: float
+    floor: float
+    peers: dict[str, float]
+    extra_bytes: dict[str, int]
+
+    @property
+    def ratio(self) -> float:
+        return min(self.peers.values(), default=float("nan")) / self.ours
+
+    def __str__(self) -> str:
+        verdict = "met" if self.ratio >= self.case.target else "MISSED"
+        if verdict == "MISSED" and self.ours <= 1.25 * self.floor:
+            verdict = "at the floor"
+        times = {"ours": self.ours, **self.peers}
+        columns = (
+            f"{name} {seconds * 1e3:.3g} ms +{self.extra_bytes[name] / MIB:.0f} MiB"
+            for name, seconds in times.items()
+        )
+        return (
+            f"{self.case.name}\n  {self.ratio:6.1f}x of {self.case.target:g}x, {verdict}: "
+            f"{', '.join(columns)}, floor {self.floor * 1e3:.3g} ms"
+        )
+
+
+def through(interface: str, setup: Setup) -> Callable[[], Any]:
+    function = setup.function
+    if interface == "module" and setup.module:
+        return partial(setup.module, *setup.inputs)
+    if interface == "script":
+        function = torch.jit.script(function)
+    if interface == "compile":
+        torch.compiler.reset()
+        function = torch.compile(function, fullgraph=True)
+    return partial(function, *setup.inputs, **setup.options)
+
+
+def close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+    tolerance = 1e-3 if ours.element_size() > 2 else 5e-2
+    return ours.shape == theirs.shape and torch.allclose(
+        ours, theirs.to(ours), rtol=tolerance, atol=tolerance
+    )
+
+
+def benchmark(case: Case, args: argparse.Namespace) -> Report:
+    torch.manual_seed(args.random or 0)
+    setup = case.prepare(args.device)
+    contenders = {"ours": Peer(through(args.interface, setup))}
+    if args.interface in ("script", "compile"):
+        contenders["ours"].run()
+    expected, peak = measure.run_with_peak(contenders["ours"].run)
+    size = sum(each.nbytes for each in tree_leaves(expected))
+    extra_bytes = {"ours": max(peak - size, 0)}
+    for name, make in setup.peers.items():
+        if (args.peer and name not in args.peer) or not (peer := make()):
+            continue
+        output, peak = measure.run_with_peak(peer.run)
+        if (setup.agrees or close)(expected, peer.result(output)):
+            contenders[name], extra_bytes[name] = peer, max(peak - size, 0)
+        else:
+            print(f"{case.name}: {name} gives another result, and is left out")
+        del output
+    del expected
+
+    # Everyone keeps their best round, so that a disturbed one cannot flatter a ratio.
+    contenders["floor"] = measure.floor(size, setup.copies)
+    times = dict.fromkeys(contenders, float("inf"))
+    for _ in range(args.rounds):
+        for name, peer in contenders.items():
+            times[name] = min(times[name], measure.median_seconds(peer, args.seconds))
+    return Report(case, times.pop("ours"), times.pop("floor"), times, extra_bytes)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*", help="run the cases whose name holds all of these")
+    parser.add_argument("--random", type=int, metavar="SEED", help="draw fresh shapes")
+    parser.add_argument("--count", type=int, default=10, help="random cases per suite")
+    parser.add_argument("--worst", type=int, default=5, help="random cases to list at the end")
+    parser.add_argument("--interface", choices=INTERFACES, default="function")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--peer", action="append", help="time only this peer; may be repeated")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.15, help="per contender and round")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
+    warnings.simplefilter("ignore", FutureWarning)  # TorchScript's deprecation
+    torch.set_num_threads(args.threads)
+    reports = []
+    for suite in SUITES:
+        draw = random.Random(args.random)
+        cases = (
+            suite.standard_cases()
+            if args.random is None
+            else (suite.random_case(draw) for _ in range(args.count))
+        )
+        for case in cases:
+            if all(word in case.name for word in args.words):
+                reports.append(benchmark(case, args))
+                print(reports[-1], flush=True)
+    if args.random is not None:
+        print("\nLowest ratios:")
+        timed = (report for report in reports if report.peers)
+        print(*sorted(timed, key=lambda report: report.ratio)[: args.worst], sep="\n")
+    return 0 if reports else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,187 @@
+"""Cases for roi_align and roi_pool."""
+
+import random
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+import torchvision
+from torch import Tensor
+
+import torch_ops
+from benchmarks import engines
+from benchmarks.case import (
+    IMAGE_SIZE,
+    Case,
+    Cases,
+    Peer,
+    Setup,
+    clustered_boxes,
+    random_boxes,
+    type_name,
+)
+
+
+@dataclass(frozen=True)
+class Pooling:
+    op: str = "roi_align"
+    mode: str = "avg"
+    images: int = 1
+    channels: int = 256
+    stride: int = 4
+    boxes: int = 1000
+    sides: tuple[int, int] = (16, 112)
+    clustered: bool = False
+    size: tuple[int, int] = (7, 7)
+    ratio: int = 2
+    dtype: torch.dtype = torch.float32
+    channels_last: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        height, width = (side // self.stride for side in IMAGE_SIZE)
+        return self.images, self.channels, height, width
+
+    def case(self, target: float) -> Case:
+        words = [
+            f"{self.op} {self.mode} {'x'.join(map(str, self.shape))} {type_name(self.dtype)}",
+            "channels_last" if self.channels_last else "contiguous",
+            f"{self.boxes} {'clustered ' * self.clustered}boxes of {self.sides[0]}-{self.sides[1]}",
+            f"to {self.size[0]}x{self.size[1]}",
+        ]
+        if self.op == "roi_align":
+            words.append(f"ratio {self.ratio}" if self.ratio else "adaptive")
+        return Case(" ".join(words), target, self.prepare)
+
+    def prepare(self, device: torch.device) -> Setup:
+        layout = torch.channels_last if self.channels_last else torch.contiguous_format
+        # Not negative, since OpenVINO's maximum never is.
+        features = torch.rand(self.shape).to(device, self.dtype, memory_format=layout)
+        corners = (clustered_boxes if self.clustered else random_boxes)(self.boxes, self.sides)
+        scale = 1 / self.stride
+        if self.mode == "bilinear":
+            corners, scale = corners / torch.tensor(IMAGE_SIZE[::-1] * 2), 1.0
+        images = torch.randint(self.images, (self.boxes, 1)).sort(0).values
+        # Rounded to the features' type, which is how the peers must get them.
+        rois = torch.cat([images, corners], 1).to(device, self.dtype)
+
+        options: dict[str, Any] = {"output_size": self.size, "spatial_scale": scale}
+        if self.op == "roi_align":
+            options["sampling_ratio"] = self.ratio
+        peers = {
+            "torchvision": partial(self._torchvision, features, rois, dict(options)),
+            "onnxruntime": partial(self._onnx_runtime, features, rois, scale),
+            "openvino": partial(self._openvino, features, rois, scale),
+        }
+        options |= {"mode": self.mode, "channels_last": self.channels_last}
+        module = torch_ops.RoIAlign if self.op == "roi_align" else torch_ops.RoIPool
+        return Setup(
+            getattr(torch_ops, self.op),
+            (features, rois),
+            options,
+            dict(peers),
+            module(**options),
+            self._agrees,
+        )
+
+    def _agrees(self, ours: Tensor, theirs: Tensor) -> bool:
+        difference = (ours - theirs.to(ours)).abs()
+        if ours.element_size() == 2:  # some peers compute coordinates in the half type
+            return bool(difference.mean() < 0.1)
+        # Engines round a few bin edges otherwise, and so read another pixel.
+        return bool((difference > 1e-3).float().mean() < 0.01)
+
+    def _torchvision(self, features: Tensor, rois: Tensor, options: dict[str, Any]) -> Peer | None:
+        if (self.op, self.mode) not in (("roi_align", "avg"), ("roi_pool", "max")):
+            return None
+        function = getattr(torchvision.ops, self.op)
+        if self.dtype == torch.bfloat16:
+            return Peer(lambda: function(features.float(), rois.float(), **options).bfloat16())
+        return Peer(partial(function, features, rois, **options))
+
+    def _onnx_runtime(self, features: Tensor, rois: Tensor, scale: float) -> Peer | None:
+        if (self.op, self.mode) == ("roi_pool", "max"):
+            return engines.onnx_runtime(
+                "MaxRoiPool",
+                [features, rois],
+                self.dtype,
+                pooled_shape=self.size,
+                spatial_scale=scale,
+            )
+        if self.mode not in ("avg", "onnx_max"):
+            return None
+        return engines.onnx_runtime(
+            "RoiAlign",
+            [features, rois[:, 1:], rois[:, 0].long()],
+            self.dtype,
+            mode=self.mode.removeprefix("onnx_"),
+            output_height=self.size[0],
+            output_width=self.size[1],
+            sampling_ratio=self.ratio,
+            spatial_scale=scale,
+            coordinate_transformation_mode="output_half_pixel",
+        )
+
+    def _openvino(self, features: Tensor, rois: Tensor, scale: float) -> Peer | None:
+        if self.op == "roi_pool":
+            return engines.openvino(
+                lambda ops, *inputs: ops.roi_pooling(*inputs, self.size, scale, self.mode),
+                [features, rois],
+                node_only=self.channels_last,
+            )
+        if self.mode == "onnx_max":
+            return None
+        return engines.openvino(
+            lambda ops, *inputs: ops.roi_align(*inputs, *self.size, self.ratio, scale, self.mode),
+            [features, rois[:, 1:], rois[:, 0].int()],
+            node_only=self.channels_last,
+        )
+
+
+def standard_cases() -> Cases:
+    fine = Pooling()
+    coarse = Pooling(stride=16, sides=(32, 600), ratio=0)
+    masks = Pooling(stride=8, boxes=100, sides=(32, 224), size=(14, 14))
+    for pooling in (fine, coarse, masks):
+        yield pooling.case(15)
+        yield replace(pooling, channels_last=True).case(2)
+    for channels_last in (False, True):
+        yield replace(fine, boxes=8, channels_last=channels_last).case(2)
+    for pooling in (fine, coarse):
+        for channels_last in (False, True):
+            yield replace(pooling, op="roi_pool", mode="max", channels_last=channels_last).case(2)
+        yield replace(pooling, op="roi_pool", mode="bilinear").case(2)
+    for dtype in (torch.float16, torch.bfloat16):
+        yield replace(fine, dtype=dtype).case(15)
+
+
+def random_case(draw: random.Random) -> Case:
+    modes = [("roi_align", "avg")] * 4 + [("roi_align", "max"), ("roi_align", "onnx_max")]
+    modes += [("roi_pool", "max"), ("roi_pool", "max"), ("roi_pool", "bilinear")]
+    while True:
+        op, mode = draw.choice(modes)
+        pooling = Pooling(
+            op,
+            mode,
+            images=draw.choice([1, 1, 2, 5, 16]),
+            channels=draw.choice([1, 3, 17, 64, 256, 490, 2048]),
+            stride=draw.choice([1, 2, 4, 8, 16, 32]),
+            boxes=round(20_000 ** draw.random()),
+            sides=draw.choice([(2, 16), (16, 112), (32, 600), (400, 1200)]),
+            clustered=draw.random() < 0.3,
+            size=draw.choice(
+                [(1, 1), (2, 2), (7, 7), (7, 7), (14, 14), (3, 20), (28, 28), (56, 56)]
+            ),
+            ratio=draw.choice([0, 0, 1, 2, 2, 4]),
+            dtype=draw.choice([torch.float32] * 4 + [torch.float16, torch.bfloat16, torch.float64]),
+            channels_last=draw.random() < 0.35,
+        )
+        bins = pooling.size[0] * pooling.size[1]
+        pixels = pooling.sides[0] * pooling.sides[1] / pooling.stride**2
+        dense = mode != "bilinear" and (op == "roi_pool" or not pooling.ratio)
+        samples = max(pixels, bins) if dense else bins * max(pooling.ratio, 1) ** 2
+        work = pooling.boxes * pooling.channels * samples
+        if torch.Size(pooling.shape).numel() < 4e7 and work < 6e7:
+            planar_average = mode == "avg" and not pooling.channels_last
+            return pooling.case(15 if planar_average and pooling.boxes >= 100 else 2)

@@ -1,0 +1,120 @@
+#include "binding/tensor.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace torch_ops {
+namespace {
+
+struct KnownType {
+  ScalarType scalar_type;
+  DType dtype;
+  const char* name;
+};
+
+constexpr KnownType kKnownTypes[] = {
+    {ScalarType::Float, DType::kFloat32, "float32"},
+    {ScalarType::Double, DType::kFloat64, "float64"},
+    {ScalarType::Half, DType::kFloat16, "float16"},
+    {ScalarType::BFloat16, DType::kBFloat16, "bfloat16"},
+    {ScalarType::Char, DType::kInt8, "int8"},
+    {ScalarType::Short, DType::kInt16, "int16"},
+    {ScalarType::Int, DType::kInt32, "int32"},
+    {ScalarType::Long, DType::kInt64, "int64"},
+    {ScalarType::Byte, DType::kUInt8, "uint8"},
+    {ScalarType::UInt16, DType::kUInt16, "uint16"},
+    {ScalarType::UInt32, DType::kUInt32, "uint32"},
+    {ScalarType::UInt64, DType::kUInt64, "uint64"},
+    {ScalarType::Bool, DType::kBool, "bool"},
+    {ScalarType::ComplexFloat, DType::kOther, "complex64"},
+    {ScalarType::ComplexDouble, DType::kOther, "complex128"},
+};
+
+KnownType describe(ScalarType type) {
+  for (const KnownType& known : kKnownTypes) {
+    if (known.scalar_type == type) return known;
+  }
+  return {type, DType::kOther, torch::headeronly::toString(type)};
+}
+
+bool is_quantised(ScalarType type) {
+  return type == ScalarType::QInt8 || type == ScalarType::QUInt8 || type == ScalarType::QInt32 ||
+         type == ScalarType::QUInt4x2 || type == ScalarType::QUInt2x4;
+}
+
+// Tensor::scalar_type() throws for types that the stable ABI has no name for, quantised ones among
+// them. The raw code is the enumerator's value, which torch's file format keeps fixed.
+ScalarType scalar_type_of(const Tensor& tensor) {
+  int32_t code = 0;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(tensor.get(), &code));
+  return static_cast<ScalarType>(code);
+}
+
+bool is_dense(const Tensor& tensor) {
+  int32_t layout = 0;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_layout(tensor.get(), &layout));
+  return layout == aoti_torch_layout_strided();
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& stream, Device device) {
+  if (device.type == aoti_torch_device_type_cpu()) return stream << "cpu";
+  if (device.type == aoti_torch_device_type_cuda()) return stream << "cuda:" << device.index;
+  return stream << "a device that is neither cpu nor cuda";
+}
+
+std::ostream& operator<<(std::ostream& stream, TypeName name) {
+  return stream << describe(name.type).name;
+}
+
+Device device_of(const Tensor& tensor) {
+  Device device{0, tensor.get_device_index()};
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_device_type(tensor.get(), &device.type));
+  if (device.type == aoti_torch_device_type_cpu()) device.index = -1;
+  return device;
+}
+
+TensorView Call::view(const char* name, const Tensor& tensor) const {
+  check(tensor.defined(), name, " must be a tensor; got None");
+  const ScalarType type = scalar_type_of(tensor);
+  const Device its_device = device_of(tensor);
+  check(is_dense(tensor), name, " must be dense; got a sparse or opaque tensor (use .to_dense())");
+  check(!is_quantised(type), name, " must not be quantised; got ", TypeName{type},
+        " (use .dequantize())");
+  check(its_device == device, name, " must be on the same device as the other tensors, ", device,
+        "; got ", its_device);
+  const auto sizes = tensor.sizes();
+  const auto rank = static_cast<int64_t>(sizes.size());
+  return {tensor.const_data_ptr(),
+          {sizes.data(), rank},
+          {tensor.strides().data(), rank},
+          describe(type).dtype,
+          type};
+}
+
+Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
+  const auto code = static_cast<int32_t>(type);
+  const auto element_size = static_cast<int64_t>(aoti_torch_dtype_element_size(code));
+  std::vector<int64_t> strides(sizes.rank);
+  int64_t bytes = element_size;
+  const auto place = [&](int64_t axis) {
+    strides[axis] = bytes / element_size;
+    check(!__builtin_mul_overflow(bytes, std::max<int64_t>(sizes[axis], 1), &bytes),
+          "the size of an output of shape ", sizes, " overflows");
+  };
+  if (channels_last) place(1);
+  for (int64_t axis = sizes.rank - 1; axis >= 0; --axis) {
+    if (!channels_last || axis != 1) place(axis);
+  }
+
+  AtenTensorHandle handle = nullptr;
+  if (aoti_torch_empty_strided(sizes.rank, sizes.values, strides.data(), code, device.type,
+                               device.index, &handle) != AOTI_TORCH_SUCCESS) {
+    check.fail<std::runtime_error>("out of memory on ", device, ": cannot allocate ", bytes,
+                                   " bytes for a tensor of shape ", sizes);
+  }
+  return Tensor(handle);
+}
+
+}  // namespace torch_ops

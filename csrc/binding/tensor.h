@@ -1,0 +1,55 @@
+// torch's tensors as the operators see them: checked views and fresh outputs.
+#pragma once
+
+#include <torch/csrc/stable/tensor.h>
+
+#include "core/check.h"
+#include "core/dtype.h"
+
+namespace torch_ops {
+
+using torch::headeronly::ScalarType;
+using torch::stable::Tensor;
+
+struct Device {
+  int32_t type, index;
+  bool operator==(Device other) const { return type == other.type && index == other.index; }
+};
+
+std::ostream& operator<<(std::ostream& stream, Device device);
+
+Device device_of(const Tensor& tensor);
+
+// A dense tensor's memory. It borrows from the tensor.
+struct TensorView {
+  const void* data;
+  Dims sizes, strides;
+  DType dtype;
+  ScalarType scalar_type;
+
+  int64_t rank() const { return sizes.rank; }
+};
+
+// Prints a type by its Python name.
+struct TypeName {
+  ScalarType type;
+};
+
+std::ostream& operator<<(std::ostream& stream, TypeName name);
+
+// One call of an operator, on the device of its first tensor.
+class Call {
+ public:
+  Call(const char* op, const Tensor& first) : check{op}, device(device_of(first)) {}
+
+  // Refuses sparse and quantised tensors, and those on another device.
+  TensorView view(const char* name, const Tensor& tensor) const;
+
+  // An uninitialised tensor: contiguous, or with axis 1 innermost in memory.
+  Tensor allocate(Dims sizes, ScalarType type, bool channels_last = false) const;
+
+  const Check check;
+  const Device device;
+};
+
+}  // namespace torch_ops

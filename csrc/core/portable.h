@@ -1,0 +1,63 @@
+// What code shared by the host compiler and nvcc needs.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#ifdef __CUDACC__
+#define TORCH_OPS_INLINE __host__ __device__ __forceinline__
+#else
+#define TORCH_OPS_INLINE inline __attribute__((always_inline))
+#endif
+
+// Before a loop over an array that has to stay in registers.
+#if defined(__CUDACC__) || defined(__clang__)
+#define TORCH_OPS_UNROLL _Pragma("unroll")
+#else
+#define TORCH_OPS_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+namespace torch_ops {
+
+// These take values, unlike std::min and std::max, so that device code can pass them constants.
+template <class T>
+TORCH_OPS_INLINE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+TORCH_OPS_INLINE constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+TORCH_OPS_INLINE constexpr T clamped(T value, T low, T high) {
+  return smaller(larger(value, low), high);
+}
+
+template <class T>
+TORCH_OPS_INLINE constexpr T ceil_div(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class T>
+TORCH_OPS_INLINE constexpr T round_up(T value, T multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+// A half-open run of indices.
+template <class Index>
+struct Range {
+  Index begin, end;
+  TORCH_OPS_INLINE Index size() const { return end - begin; }
+};
+
+// Calls visit with consecutive parts of `range`, each at most `step` long.
+template <class Index, class Visit>
+TORCH_OPS_INLINE void for_each_part(Range<Index> range, Index step, Visit visit) {
+  for (Index begin = range.begin; begin < range.end; begin += step) {
+    visit(Range<Index>{begin, smaller<Index>(begin + step, range.end)});
+  }
+}
+
+}  // namespace torch_ops

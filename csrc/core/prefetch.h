@@ -1,0 +1,33 @@
+// Spreads the fetching of memory over a computation, so that the two overlap.
+#pragma once
+
+#include "core/portable.h"
+
+namespace torch_ops {
+
+inline constexpr int64_t kCacheLine = 64;
+
+// The address need not be valid.
+TORCH_OPS_INLINE void prefetch(const void* base, int64_t bytes_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes_ahead),
+                     0, 2);
+}
+
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+  Prefetcher(const void* data, size_t bytes)
+      : next_(reinterpret_cast<uintptr_t>(data)), end_(next_ + bytes) {}
+
+  // Asks for one more cache line, if any is left.
+  TORCH_OPS_INLINE void step() {
+    if (next_ >= end_) return;
+    __builtin_prefetch(reinterpret_cast<const void*>(next_), 1, 3);
+    next_ += kCacheLine;
+  }
+
+ private:
+  uintptr_t next_ = 0, end_ = 0;
+};
+
+}  // namespace torch_ops

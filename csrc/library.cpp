@@ -1,0 +1,25 @@
+// Every schema, and the CPU kernels. Saved models embed these schemas, so a released one may only
+// gain trailing arguments with defaults.
+#include "binding/cpu.h"
+#include "binding/kernels.h"
+#include "simd/isa.h"
+
+STABLE_TORCH_LIBRARY(torch_ops, library) {
+  library.def(
+      "roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
+      "SymInt output_height, SymInt output_width, float spatial_scale, int sampling_ratio, "
+      "bool aligned, str mode, bool channels_last) -> Tensor");
+  library.def(
+      "roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
+      "SymInt output_height, SymInt output_width, float spatial_scale, str mode, "
+      "bool channels_last) -> Tensor");
+
+  library.def("_limit_isa(str limit) -> str");
+}
+
+// Registering as the default kernel, not for the CPU key, brings sparse and quantised tensors to
+// the operators' own checks.
+STABLE_TORCH_LIBRARY_IMPL(torch_ops, CompositeExplicitAutograd, library) {
+  torch_ops::register_kernels<torch_ops::CpuBackend>(library);
+  library.impl("_limit_isa", TORCH_BOX(&torch_ops::simd::limit_isa));
+}

@@ -1,0 +1,143 @@
+// Moves finished bins from a tile in cache to the output, in its type and layout.
+// Compiled once per instruction set.
+
+namespace torch_ops::region_pool::TORCH_OPS_ISA {
+
+// The part of the output that a tile holds.
+struct Patch {
+  int64_t box;
+  Range<int64_t> channels;
+  Range<int> rows;
+};
+
+template <class Out>
+class OutputWriter {
+ public:
+  using Real = RealFor<Out>;
+
+  OutputWriter(const Params& params, Scratch& spare)
+      : params_(params),
+        spare_(spare),
+        streaming_(std::is_same_v<Out, Real> &&
+                   params.output_size() * sizeof(Out) >= kStreamingBytes) {}
+
+  ~OutputWriter() { finish_streaming(); }
+
+  // The tile is [bin][channel] if `interleaved`, else [channel][bin]; `stride` is its row stride.
+  // Its memory must reach to a whole number of vectors' worth of rows.
+  [[gnu::noinline]] void write(const Patch& patch, Real* tile, int64_t stride,
+                               bool interleaved) const {
+    const Matrix target = matrix(patch);
+    if (interleaved == params_.channels_last) return copy_rows(tile, stride, target);
+    if (target.rows == 1 && stride == 1) return copy_run(tile, 0, 1, target.columns, target.data);
+    if (target.columns == 1 && target.stride == 1)
+      return copy_run(tile, 0, 1, target.rows, target.data);
+
+    // Stores that straddle cache lines cost several times more than such loads. So transpose into
+    // padded rows, and let the copy close the gaps.
+    constexpr int64_t kRowsAtOnce = 16;
+    const int64_t columns =
+        target.columns < kStep ? target.columns : round_up(target.columns, kStep);
+    const int64_t padded = columns == target.columns ? columns : columns + kStep;
+    Real* rows = spare_.reserve<Real>(kRowsAtOnce * padded);
+    for_each_part(Range<int64_t>{0, target.rows}, kRowsAtOnce, [&](Range<int64_t> part) {
+      transpose(tile + part.begin, stride, columns, part.size(), rows, padded);
+      copy_rows(
+          rows, padded,
+          {target.data + part.begin * target.stride, part.size(), target.columns, target.stride});
+    });
+  }
+
+  TORCH_OPS_INLINE void write_one(int64_t box, int64_t channel, int64_t bin, Real value) const {
+    static_cast<Out*>(params_.output)[params_.output_index(box, channel, bin)] =
+        from_real<Out>(value);
+  }
+
+  // The patch itself, if it can serve as a [bin][channel] tile with this stride; else null.
+  TORCH_OPS_INLINE Real* as_tile(const Patch& patch, int64_t stride) const {
+    if constexpr (std::is_same_v<Out, Real>) {
+      const Matrix target = matrix(patch);
+      const bool same_form = target.columns == stride && target.stride == stride;
+      if (params_.channels_last && same_form && !streaming_) return target.data;
+    }
+    return nullptr;
+  }
+
+  // Fetches the patch's memory while its values are computed, if that memory is one run.
+  TORCH_OPS_INLINE Prefetcher prefetcher(const Patch& patch) const {
+    const Matrix target = matrix(patch);
+    if (streaming_ || target.stride != target.columns) return {};
+    return {target.data, target.rows * target.columns * sizeof(Out)};
+  }
+
+  void fill(const Patch& patch, Real value) const {
+    const Out converted = from_real<Out>(value);
+    const Matrix target = matrix(patch);
+    for (int64_t row = 0; row < target.rows; ++row) {
+      std::fill_n(target.data + row * target.stride, target.columns, converted);
+    }
+  }
+
+ private:
+  using V = Vec<Real>;
+  static constexpr int64_t kStep = kLanes<Real>;
+
+  struct Matrix {
+    Out* data;
+    int64_t rows, columns, stride;
+  };
+
+  TORCH_OPS_INLINE Matrix matrix(const Patch& patch) const {
+    const int64_t first_bin = int64_t{patch.rows.begin} * params_.output_width;
+    const int64_t bins = int64_t{patch.rows.size()} * params_.output_width;
+    Out* data = static_cast<Out*>(params_.output) +
+                params_.output_index(patch.box, patch.channels.begin, first_bin);
+    if (params_.channels_last) return {data, bins, patch.channels.size(), params_.channels};
+    return {data, patch.channels.size(), bins, params_.bins()};
+  }
+
+  void copy_rows(Real* source, int64_t stride, const Matrix& target) const {
+    const bool one_run = target.stride == target.columns;
+    if (one_run && stride == target.columns) {
+      copy_run(source, 0, 1, target.rows * target.columns, target.data);
+    } else if (one_run && target.columns >= kStep && stride >= target.columns + kStep) {
+      // With each row's start repeated after the row before, any vector is one load.
+      for (Real* row = source; row < source + (target.rows - 1) * stride; row += stride) {
+        store(row + target.columns, load<V>(row + stride));
+      }
+      copy_run(source, stride, target.rows, target.columns, target.data);
+    } else {
+      for (int64_t row = 0; row < target.rows; ++row) {
+        copy_run(source + row * stride, 0, 1, target.columns, target.data + row * target.stride);
+      }
+    }
+  }
+
+  // Joins rows into one run of the output, with aligned stores.
+  TORCH_OPS_INLINE void copy_run(const Real* source, int64_t stride, int64_t rows, int64_t columns,
+                                 Out* target) const {
+    constexpr int64_t kShortestStream = 512 / sizeof(Out);  // partly written lines stream slowly
+    const int64_t size = rows * columns, last = size - kStep;
+    if (size < kStep) return convert(source, target, size);
+    const bool streaming = streaming_ && size >= kShortestStream;
+    int64_t at = -reinterpret_cast<uintptr_t>(target) / sizeof(Out) % kStep;
+    if (at > 0) store_real(target, load<V>(source));
+    for (int64_t row = 0; row < rows; ++row) {
+      const Real* from = source + row * (stride - columns);
+      const int64_t end = smaller((row + 1) * columns, last + 1);
+      if (streaming) {
+        for (; at < end; at += kStep) store_streaming(target + at, load<Words>(from + at));
+      } else {
+        for (; at < end; at += kStep) store_real(target + at, load<V>(from + at));
+      }
+    }
+    if (at < size)
+      store_real(target + last, load<V>(source + (rows - 1) * (stride - columns) + last));
+  }
+
+  const Params& params_;
+  Scratch& spare_;
+  const bool streaming_;
+};
+
+}  // namespace torch_ops::region_pool::TORCH_OPS_ISA

@@ -1,0 +1,294 @@
+// The traversal that every method shares. Each box is reduced along y, which leaves one line per
+// channel and output row, and then along x, with a vector holding the same column of several lines.
+// Compiled once per instruction set.
+
+// clang-format off
+#include "ops/region_pool/cpu_reduce_simd.h"
+#include "ops/region_pool/cpu_output_simd.h"
+#include "ops/region_pool/cpu_staging_simd.h"
+// clang-format on
+
+namespace torch_ops::region_pool::TORCH_OPS_ISA {
+
+template <class T>
+inline constexpr int kWidth = kLanes<RealFor<T>>;
+
+template <class T, Reduction kReduction>
+class Worker {
+ public:
+  using Real = RealFor<T>;
+
+  Worker(const Params& params, Workspace<Real>& workspace)
+      : params_(params),
+        workspace_(workspace),
+        plan_(workspace.plan),
+        writer_(params, workspace.spare) {}
+
+  // The workspace must hold the plan of the task's boxes.
+  void run(const Task& task, int64_t slab_channels) {
+    for (const Run& run : plan_.runs) {
+      const int64_t step = run.route == Route::kInterleaved ? kInterleavedChannels : slab_channels;
+      for_each_part(task.channels, step, [&](Range<int64_t> channels) {
+        // With no channel to spare on either side, the last vector overlaps the one before it.
+        if (run.route == Route::kInterleaved &&
+            round_up(channels.size(), kWidth) > params_.channels) {
+          const int64_t rest = channels.end - channels.size() % kWidth;
+          pool_run(run, {channels.begin, rest}, task.rows);
+          channels.begin = rest;
+        }
+        pool_run(run, channels, task.rows);
+      });
+    }
+  }
+
+ private:
+  using V = Vec<Real>;
+  static constexpr int64_t kWidth = kLanes<Real>;
+  static constexpr int64_t kInterleavedChannels = 256;
+  static constexpr bool kPairs = kReduction == Reduction::kPairMax;
+  // kPairMax is not separable as a whole, but each row of samples is: it makes a pass per row.
+  static constexpr Reduction kAlongY = kPairs ? Reduction::kSum : kReduction;
+
+  void pool_run(const Run& run, Range<int64_t> channels, Range<int> rows) {
+    const FeatureMap& map = *run.map;
+    const BoxPlan* const begin = plan_.boxes.data() + run.boxes.begin;
+    const BoxPlan* const end = plan_.boxes.data() + run.boxes.end;
+    if (run.route == Route::kFill) {
+      for (auto box = begin; box < end; ++box) {
+        writer_.fill({box->row, channels, rows}, filler<Real>(box->kind));
+      }
+      return;
+    }
+
+    const T* image = static_cast<const T*>(map.data) + run.image * map.image_stride;
+    if (run.route == Route::kDirect) {
+      for (auto box = begin; box < end; ++box)
+        pool_directly(*box, map, image, {box->row, channels, rows});
+      return;
+    }
+
+    Sweep<T> pixels{};
+    pixels.source = image;
+    pixels.outer_stride = map.column_stride;
+    pixels.inner_stride = map.channel_stride;
+    pixels.tap_stride = map.row_stride;
+    pixels.pixel_mask = -1;
+    if (run.route == Route::kPlanar || run.route == Route::kScalar) {
+      for (auto box = begin; box < end; ++box) {
+        pool_by_lines(*box, pixels, run.route == Route::kPlanar, {box->row, channels, rows});
+      }
+      return;
+    }
+
+    if (run.route == Route::kInterleaved) {
+      // Whole vectors of channels, starting early if they would pass the last channel.
+      const int64_t first =
+          smaller(channels.begin, params_.channels - round_up(channels.size(), kWidth));
+      pixels.source += first;
+      for (auto box = begin; box < end; ++box)
+        pool_by_channels(*box, pixels, channels.begin - first, {box->row, channels, rows});
+      return;
+    }
+
+    StagedRows<T> staged(workspace_, run, image + channels.begin * map.channel_stride,
+                         channels.size());
+    for (auto box = begin; box < end; ++box) {
+      const Tap<Real>* taps = plan_.taps.data();
+      staged.require(taps + plan_.bins[box->first_y_bin + rows.begin].first,
+                     taps + plan_.bins[box->first_y_bin + rows.end].first);
+      pool_by_channels(*box, staged.sweep(), 0, {box->row, channels, rows});
+    }
+  }
+
+  [[gnu::flatten]] void pool_directly(const BoxPlan& box, const FeatureMap& map, const T* image,
+                                      const Patch& patch) {
+    for (int64_t channel = patch.channels.begin; channel < patch.channels.end; ++channel) {
+      const T* plane = image + channel * map.channel_stride;
+      const auto read = [&](int y, int x) {
+        return load_real<Real>(plane + y * map.row_stride + x * map.column_stride);
+      };
+      for (int row = patch.rows.begin; row < patch.rows.end; ++row) {
+        for (int column = 0; column < params_.output_width; ++column) {
+          writer_.write_one(patch.box, channel, int64_t{row} * params_.output_width + column,
+                            reduce_bin<kReduction, Real>(taps_of(box.first_y_bin + row),
+                                                         taps_of(box.first_x_bin + column), read));
+        }
+      }
+    }
+  }
+
+  // Vectors run along channels. `pixels` starts `lead` channels before the patch.
+  template <class Source>
+  void pool_by_channels(const BoxPlan& box, Sweep<Source> pixels, int64_t lead,
+                        const Patch& patch) {
+    const int64_t channels = round_up(patch.channels.size(), kWidth),
+                  column_count = box.columns.size();
+    const int64_t line_size = column_count * channels, row_size = params_.output_width * channels;
+    const int tile_rows =
+        rows_within(params_.channels_last ? 8192 : 32768, row_size, patch.rows.size());
+    const int line_rows = rows_within(16384, line_size, tile_rows);
+    Real* const tile =
+        workspace_.tile.template reserve<Real>(tile_rows * row_size + kWidth * channels);
+    prefetcher_ = writer_.prefetcher(patch);
+    Real* const lines = workspace_.lines.template reserve<Real>(line_rows * line_size);
+
+    // lines is [row][column][channel], tile is [row][bin][channel]
+    pixels.outer_indices = plan_.columns.data() + box.columns.begin;
+    pixels.outer_count = column_count;
+    pixels.inner_count = channels / kWidth;
+    pixels.target_outer_stride = channels;
+    Sweep<Real> columns = line_sweep(lines, channels);
+    columns.outer_stride = line_size;
+    columns.target_outer_stride = row_size;
+
+    for_each_part(patch.rows, tile_rows, [&](Range<int> rows) {
+      Real* const in_place = writer_.as_tile({patch.box, patch.channels, rows}, channels);
+      for_each_part(rows, line_rows, [&](Range<int> part) {
+        Real* const bins = (in_place ? in_place : tile) + (part.begin - rows.begin) * row_size;
+        columns.outer_count = part.size();
+        for_each_pass(box, part, bins, part.size() * row_size, [&](int pass) {
+          reduce_along_y<V, true>(box, part, pass, pixels, lines, line_size);
+          reduce_along_x(box, columns, bins, channels);
+        });
+      });
+      if (in_place) return;
+      writer_.write({patch.box, patch.channels, rows}, tile + lead, channels, true);
+    });
+  }
+
+  // Vectors run along lines, each one output row of one channel, so few channels still fill them.
+  void pool_by_lines(const BoxPlan& box, Sweep<T> pixels, bool planar, const Patch& patch) {
+    const int64_t width = box.columns.size() * (planar ? kWidth : 1);
+    const int64_t bin_count = params_.output_width;
+    const int64_t most_lines =
+        round_up<int64_t>(larger(rows_within(8192, larger(width, bin_count), INT_MAX), 32), kWidth);
+    const int row_step = static_cast<int>(smaller<int64_t>(most_lines, patch.rows.size()));
+    int64_t channel_step = most_lines / row_step;
+    if (channel_step > 4) channel_step = channel_step / 4 * 4;
+    const int64_t capacity =
+        round_up(smaller(channel_step, patch.channels.size()) * row_step, kWidth);
+    Real* const lines = workspace_.lines.template reserve<Real>(capacity * width);
+    Real* const columns = workspace_.columns.template reserve<Real>(capacity * width);
+    Real* const bins = workspace_.bins.template reserve<Real>(capacity * bin_count);
+    Real* const tile =
+        workspace_.tile.template reserve<Real>((capacity + kWidth * row_step) * bin_count);
+
+    // lines is [line][column], columns is [column][line], bins is [bin][line], tile is [line][bin]
+    const T* const image = pixels.source;
+    prefetcher_ = writer_.prefetcher(patch);
+    pixels.outer_indices = plan_.columns.data() + box.columns.begin;
+    pixels.outer_count = box.columns.size();
+    for_each_part(patch.channels, channel_step, [&](Range<int64_t> channels) {
+      pixels.source = image + channels.begin * pixels.inner_stride;
+      pixels.inner_count = channels.size();
+      for_each_part(patch.rows, row_step, [&](Range<int> rows) {
+        const int64_t used = channels.size() * rows.size(), padded = round_up(used, kWidth);
+        pixels.target_outer_stride = planar ? kWidth : padded;
+        pixels.target_inner_stride = rows.size() * (planar ? width : 1);
+        // Left-over bits in the unused lanes could be subnormal, which is slow.
+        if (used < padded && planar) std::fill(lines + used * width, lines + padded * width, 0);
+        if (used < padded && !planar) std::fill_n(columns, padded * width, 0);
+        for_each_pass(box, rows, bins, padded * bin_count, [&](int pass) {
+          if (planar) {
+            reduce_along_y<V, false>(box, rows, pass, pixels, lines, width);
+            transpose(lines, width, padded, width, columns, padded);
+          } else {
+            reduce_along_y<Real, false>(box, rows, pass, pixels, columns, 1);
+          }
+          reduce_along_x(box, line_sweep(columns, padded), bins, padded);
+        });
+        transpose(bins, padded, bin_count, padded, tile, bin_count);
+        writer_.write({patch.box, channels, rows}, tile, rows.size() * bin_count, false);
+      });
+    });
+  }
+
+  template <class Lanes, bool kDense, class Source>
+  TORCH_OPS_INLINE void reduce_along_y(const BoxPlan& box, Range<int> rows, int pass,
+                                       const Sweep<Source>& pixels, Real* target,
+                                       int64_t row_stride) {
+    for (int row = rows.begin; row < rows.end; ++row, target += row_stride) {
+      Taps<Real> bin = taps_of(box.first_y_bin + row);
+      if constexpr (kPairs) {
+        // A bin that has run out of samples gives its 0, or else repeats its last one.
+        const bool gives_zero = 2 * pass >= bin.count && bin.includes_zero;
+        if (!gives_zero) bin.taps += smaller(2 * pass, bin.count - 2);
+        bin.count = gives_zero ? 0 : 2;
+      }
+      reduce_taps<kAlongY, Lanes, kDense>(pixels, bin, target, prefetcher_);
+    }
+  }
+
+  TORCH_OPS_INLINE void reduce_along_x(const BoxPlan& box, const Sweep<Real>& columns, Real* target,
+                                       int64_t bin_stride) {
+    for (int bin = 0; bin < params_.output_width; ++bin, target += bin_stride) {
+      reduce_taps<kReduction, V, true>(columns, taps_of(box.first_x_bin + bin), target,
+                                       prefetcher_);
+    }
+  }
+
+  template <class Pass>
+  TORCH_OPS_INLINE void for_each_pass(const BoxPlan& box, Range<int> rows, Real* bins,
+                                      int64_t bins_size, Pass run_pass) const {
+    int passes = 1;
+    if constexpr (kPairs) {
+      std::fill_n(bins, bins_size, -INFINITY);
+      for (int row = rows.begin; row < rows.end; ++row) {
+        const Taps<Real> bin = taps_of(box.first_y_bin + row);
+        passes = larger(passes, bin.count / 2 + bin.includes_zero);
+      }
+    }
+    for (int pass = 0; pass < passes; ++pass) run_pass(pass);
+  }
+
+  TORCH_OPS_INLINE Taps<Real> taps_of(size_t bin) const {
+    const BinTaps& taps = plan_.bins[bin];
+    return {plan_.taps.data() + taps.first, taps.count, taps.includes_zero};
+  }
+
+  // Over one block of [column][lanes] values.
+  static TORCH_OPS_INLINE Sweep<Real> line_sweep(const Real* source, int64_t lanes) {
+    Sweep<Real> sweep{};
+    sweep.source = source;
+    sweep.outer_indices = kCounting.data();
+    sweep.outer_count = 1;
+    sweep.inner_count = lanes / kWidth;
+    sweep.tap_stride = lanes;
+    sweep.pixel_mask = -1;
+    return sweep;
+  }
+
+  // How many rows of `row_size` values fit in `bytes`: at least 1, and at most `limit`.
+  static TORCH_OPS_INLINE int rows_within(int64_t bytes, int64_t row_size, int limit) {
+    const int64_t rows = bytes / int64_t{sizeof(Real)} / larger<int64_t>(row_size, 1);
+    return static_cast<int>(clamped<int64_t>(rows, 1, smaller<int64_t>(limit, kCounting.size())));
+  }
+
+  const Params& params_;
+  Workspace<Real>& workspace_;
+  const GroupPlan<Real>& plan_;
+  const OutputWriter<OutputFor<T>> writer_;
+  Prefetcher prefetcher_;
+};
+
+template <class T, Reduction kReduction>
+void run_tasks(const Params& params, const Schedule<RealFor<T>>& schedule, int64_t staging_bytes,
+               TaskQueue& queue) {
+  using Real = RealFor<T>;
+  Workspace<Real>& workspace = Workspace<Real>::of_this_thread();
+  Planner<Real> planner(params, kLanes<Real>, staging_bytes / schedule.slab_channels(),
+                        workspace.plan);
+  Worker<T, kReduction> worker(params, workspace);
+  int64_t planned = -1;
+  for (int64_t index; queue.take(index);) {
+    const Task task = schedule.task(index);
+    if (task.boxes.begin != planned) {
+      planner.plan(schedule.regions().data() + task.boxes.begin, task.boxes.size());
+      planned = task.boxes.begin;
+    }
+    worker.run(task, schedule.slab_channels());
+  }
+  workspace.release_if_large();
+}
+
+}  // namespace torch_ops::region_pool::TORCH_OPS_ISA

@@ -1,0 +1,62 @@
+// Between stored elements and the type they are computed in. Compiled once per instruction set.
+
+namespace torch_ops::simd::TORCH_OPS_ISA {
+
+// V is RealFor<T> or a vector of it.
+template <class V, class T>
+TORCH_OPS_INLINE V load_real(const T* source) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return load<V>(source);
+  } else if constexpr (std::is_same_v<T, Half>) {
+    if constexpr (std::is_floating_point_v<V>) {
+      return load_half(source);
+    } else {
+      return load_halves(source);
+    }
+  } else if constexpr (std::is_floating_point_v<V>) {
+    return to_real(*source);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return (V)(load_widened(&source->bits) << 16);
+  } else if constexpr (std::is_same_v<T, Bool>) {
+    return (V)((Words)((Vec<int32_t>)load_widened(&source->bits) > 0) & (Words)broadcast<V>(1.0f));
+  } else {
+    return __builtin_convertvector((Vec<int32_t>)load_widened(source), V);
+  }
+}
+
+// Rounds to nearest, ties to even.
+template <class T>
+TORCH_OPS_INLINE void store_real(T* target, Vec<RealFor<T>> value) {
+  if constexpr (std::is_same_v<T, Half>) {
+    store_halves(target, value);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    const Words bits = (Words)value;
+    const Words rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    store_narrowed(&target->bits, rounded | ((Words)(value != value) & 0x7fc0));
+  } else {
+    store(target, value);
+  }
+}
+
+template <class T>
+TORCH_OPS_INLINE T from_real(RealFor<T> value) {
+  T converted[kLanes<RealFor<T>>];
+  store_real(converted, broadcast<Vec<RealFor<T>>>(value));
+  return converted[0];
+}
+
+// Copies `count` elements. One of the two types is the RealFor of the other.
+template <class From, class To>
+TORCH_OPS_INLINE void convert(const From* source, To* target, int64_t count) {
+  using V = Vec<RealFor<From>>;
+  constexpr int kStep = kLanes<RealFor<From>>;
+  if (count < kStep) {
+    for (int i = 0; i < count; ++i) target[i] = from_real<To>(load_real<RealFor<From>>(source + i));
+    return;
+  }
+  const int64_t last = count - kStep;
+  for (int64_t i = 0; i < last; i += kStep) store_real(target + i, load_real<V>(source + i));
+  store_real(target + last, load_real<V>(source + last));
+}
+
+}  // namespace torch_ops::simd::TORCH_OPS_ISA

@@ -1,0 +1,48 @@
+"""Inputs and comparisons that several test files use."""
+
+import torch
+
+NAN, INF = float("nan"), float("inf")
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+
+
+def _inside_nans(tensor):
+    fence = NAN if tensor.is_floating_point() else 1
+    whole = tensor.new_full([size + 2 for size in tensor.shape], fence)
+    return whole[(slice(1, -1),) * tensor.dim()].copy_(tensor)
+
+
+# Each keeps a tensor's values and changes its strides.
+LAYOUTS = {
+    "contiguous": lambda tensor: tensor.contiguous(),
+    "channels_last": lambda tensor: tensor.movedim(1, -1).contiguous().movedim(-1, 1),
+    "transposed": lambda tensor: tensor.mT.contiguous().mT,
+    "stepped": lambda tensor: tensor.repeat_interleave(2, -1)[..., ::2],
+    "cropped": _inside_nans,
+    "cropped_channels_last": lambda tensor: _inside_nans(tensor.movedim(1, -1)).movedim(-1, 1),
+}
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def assert_rounded(actual, exact):
+    """`actual` is `exact` computed in at least float32, then rounded once to its own type."""
+    atol = 1e-12 if actual.dtype == torch.float64 else 1e-5
+    rtol = atol + torch.finfo(actual.dtype).eps / 2
+    exact = torch.as_tensor(exact, dtype=torch.float64)
+    exact = exact if exact.dim() else exact.expand(actual.shape)
+    torch.testing.assert_close(actual.double(), exact, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def random_boxes(count, height, width, margin=0.0):
+    """`[count, 4]` with ordered corners, up to `margin` outside the map."""
+    points = torch.rand(count, 2, 2) * (torch.tensor([width, height]) + 2 * margin) - margin
+    return points.sort(1).values.flatten(1)
+
+
+def random_rois(count, shape, margin=0.0):
+    """`[count, 5]` on a map of this shape."""
+    images = torch.randint(shape[0], (count, 1))
+    return torch.cat([images, random_boxes(count, *shape[2:], margin)], 1)

@@ -1,0 +1,60 @@
+"""One sample call of each operator and module. Every entry joins tests/test_contract.py."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+import torch_ops
+from tests.helpers import random_boxes, random_rois
+
+
+@dataclass
+class Sample:
+    op: str  # the native operator that it calls
+    call: Callable  # a scriptable function or module of tensors
+    inputs: Callable[[int], tuple]  # for a count of boxes or images; the first input is floating
+    differentiable: bool = True  # whether the result is floating
+
+    def module(self):
+        return _Wrapper(self.call)
+
+
+class _Wrapper(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def _map_and_rois(count):
+    return torch.randn(2, 12, 20, 24), random_rois(count, (2, 12, 20, 24))
+
+
+def _map_and_boxes(count):
+    return torch.randn(2, 12, 20, 24), random_boxes(count, 20, 24)
+
+
+def align_list(features: Tensor, boxes: Tensor):
+    return torch_ops.roi_align(features, [boxes, boxes + 1], (3, 4), 0.5, channels_last=True)
+
+
+def align_to_input_size(features: Tensor, rois: Tensor):
+    return torch_ops.roi_align(features, rois, [features.shape[2] // 4, 3], mode="max")
+
+
+def pool_indexed(features: Tensor, boxes: Tensor):
+    indices = (boxes[:, 0] > 8).long()
+    return torch_ops.roi_pool(features, boxes / 24, 3, mode="bilinear", batch_indices=indices)
+
+
+SAMPLES = {
+    "RoIAlign": Sample("roi_align", torch_ops.RoIAlign(7, 1, 2), _map_and_rois),
+    "roi_align list": Sample("roi_align", align_list, _map_and_boxes),
+    "roi_align sized": Sample("roi_align", align_to_input_size, _map_and_rois),
+    "RoIPool": Sample("roi_pool", torch_ops.RoIPool((7, 5), 1), _map_and_rois),
+    "roi_pool indexed": Sample("roi_pool", pool_indexed, _map_and_boxes),
+}

@@ -1,0 +1,164 @@
+"""What every operator promises, whatever it computes."""
+
+import io
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from tests.helpers import assert_equal
+from tests.operators import SAMPLES
+
+
+@pytest.fixture(params=list(SAMPLES))
+def sample(request):
+    torch.compiler.reset()
+    return SAMPLES[request.param]
+
+
+def native_call(sample, inputs):
+    """The overload of torch.ops.torch_ops that the sample calls, and its arguments."""
+    calls = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function.name() == f"torch_ops::{sample.op}":
+                calls.append((function, args))
+            return function(*args, **(kwargs or {}))
+
+    with Recorder():
+        sample.call(*inputs)
+    return calls[0]
+
+
+def reloaded(program):
+    buffer = io.BytesIO()
+    torch.jit.save(program, buffer)
+    buffer.seek(0)
+    return torch.jit.load(buffer)
+
+
+def test_every_operator_has_a_sample():
+    names = [name.split("::") for name in torch._C._dispatch_get_all_op_names()]
+    public = {name for space, name in names if space == "torch_ops" and not name.startswith("_")}
+    assert public == {sample.op for sample in SAMPLES.values()}
+
+
+def test_importing_needs_only_torch():
+    code = "import sys, torch_ops; assert 'torchvision' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_opcheck(sample):
+    results = torch.library.opcheck(*native_call(sample, sample.inputs(5)))
+    assert set(results.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("route", ["script", "trace", "compile"])
+def test_programs_equal_eager_at_any_count(sample, route):
+    if route == "script":
+        program = reloaded(torch.jit.script(sample.call))
+    elif route == "trace":
+        program = reloaded(torch.jit.trace(sample.call, sample.inputs(3)))
+    else:
+        program = torch.compile(sample.call, fullgraph=True, dynamic=True, backend="aot_eager")
+    for count in (5, 0, 1, 9):
+        inputs = sample.inputs(count)
+        assert_equal(program(*inputs), sample.call(*inputs))
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_meta_tensors_give_the_real_form(sample, count):
+    def form(result):
+        return [(each.shape, each.dtype, each.stride()) for each in tree_leaves(result)]
+
+    inputs = sample.inputs(count)
+    assert form(sample.call(*(each.to("meta") for each in inputs))) == form(sample.call(*inputs))
+
+
+@pytest.mark.parametrize("route", ["eager", "script", "compile"])
+def test_backward_raises(sample, route):
+    program = {
+        "eager": lambda call: call,
+        "script": torch.jit.script,
+        "compile": lambda call: torch.compile(call, fullgraph=True, backend="aot_eager"),
+    }[route](sample.call)
+    inputs = sample.inputs(4)
+    expected = sample.call(*inputs)
+    inputs[0].requires_grad_()
+    result = program(*inputs)
+    assert_equal(result, expected)
+    first = tree_leaves(result)[0]
+    assert first.requires_grad == sample.differentiable
+    if sample.differentiable:
+        with pytest.raises(NotImplementedError, match=f"{sample.op} is forward only"):
+            first.sum().backward()
+
+
+def test_no_other_kind_of_derivative_is_dropped(sample):
+    first, *rest = sample.inputs(4)
+    if not sample.differentiable:
+        return
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=sample.op):
+        sample.call(forward_ad.make_dual(first, torch.ones_like(first)), *rest)
+    with pytest.raises(RuntimeError):
+        torch.func.grad(lambda each: tree_leaves(sample.call(each, *rest))[0].sum())(first)
+
+
+def test_results_are_fresh_and_inputs_untouched(sample, backend):
+    inputs = backend.to_device(sample.inputs(5))
+    before = tree_map(torch.clone, inputs)
+    results = tree_leaves(sample.call(*inputs))
+    assert_equal(inputs, before)
+    storages = {each.untyped_storage().data_ptr() for each in inputs}
+    assert all(each.untyped_storage().data_ptr() not in storages for each in results)
+
+
+def test_the_thread_count_changes_nothing(sample, set_threads):
+    for inputs in (sample.inputs(2), sample.inputs(300)):
+        set_threads(1)
+        expected = sample.call(*inputs)
+        for threads in (2, 3, 16):
+            set_threads(threads)
+            assert_equal(sample.call(*inputs), expected)
+
+
+def test_python_threads_do_not_disturb_each_other(sample):
+    batches = [sample.inputs(count) for count in range(20, 180, 10)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda inputs: sample.call(*inputs), batches))
+    assert_equal(results, [sample.call(*inputs) for inputs in batches])
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])
+def test_modes_change_nothing(sample, mode):
+    inputs = sample.inputs(5)
+    with mode():
+        result = sample.call(*inputs)
+    assert_equal(result, sample.call(*inputs))
+
+
+@pytest.mark.filterwarnings("ignore:.*quantiz")
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (torch.Tensor.to_sparse, "must be dense"),
+        (lambda tensor: torch.quantize_per_tensor(tensor, 0.1, 0, torch.qint8), "quantised"),
+    ],
+)
+def test_tensors_that_are_not_plain_are_refused(sample, spoil, message):
+    first, *rest = sample.inputs(2)
+    with pytest.raises(ValueError, match=message):
+        sample.call(spoil(first), *rest)
+
+
+def test_mixed_devices_are_refused(sample):
+    first, *rest = sample.inputs(2)
+    if rest:
+        with pytest.raises(ValueError, match=f"{sample.op}: .*device"):
+            sample.call(first, *(each.to("meta") for each in rest))

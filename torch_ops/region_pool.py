@@ -1,0 +1,190 @@
+"""RoIAlign and RoIPool."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from torch_ops._arguments import BroadcastingList2, pair, tensor_list
+from torch_ops._registration import call, register_operator
+
+
+@torch.fx.wrap
+def roi_align(
+    input: Tensor,
+    boxes: Tensor | list[Tensor],
+    output_size: BroadcastingList2[int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    mode: str = "avg",
+    batch_indices: Tensor | None = None,
+    channels_last: bool = False,
+) -> Tensor:
+    """Pools bilinear samples from each box into a fixed grid of bins.
+
+    Args:
+        input: `[N, C, H, W]`, floating, or uint8 or bool for a float32 result.
+        boxes: `[K, 5]` as (image, x1, y1, x2, y2), a list with one `[L, 4]` per image, or
+            `[K, 4]` with `batch_indices`. Image -1 marks padding, which pools to zeros.
+        output_size: The bins, as one int or (height, width).
+        spatial_scale: Takes box coordinates to the pixels of `input`.
+        sampling_ratio: Samples per bin and axis; 0 or less takes about one per pixel.
+        aligned: Whether pixel centres lie at half-integer coordinates.
+        mode: "avg"; "max", the largest sample; or "onnx_max", the largest weighted corner.
+        batch_indices: `[K]`, the image of each box.
+        channels_last: Whether the result has that memory format.
+
+    Returns:
+        `[K, C, height, width]`.
+    """
+    tensors, per_image = tensor_list("roi_align", "boxes", boxes)
+    height, width = pair("roi_align", "output_size", output_size)
+    arguments = (
+        input,
+        tensors,
+        per_image,
+        batch_indices,
+        height,
+        width,
+        spatial_scale,
+        sampling_ratio,
+        aligned,
+        mode,
+        channels_last,
+    )
+    if not torch.jit.is_scripting():
+        return call(torch.ops.torch_ops.roi_align, arguments)
+    return torch.ops.torch_ops.roi_align(*arguments)
+
+
+@torch.fx.wrap
+def roi_pool(
+    input: Tensor,
+    boxes: Tensor | list[Tensor],
+    output_size: BroadcastingList2[int],
+    spatial_scale: float = 1.0,
+    mode: str = "max",
+    batch_indices: Tensor | None = None,
+    channels_last: bool = False,
+) -> Tensor:
+    """Pools each box into a fixed grid of bins.
+
+    Mode "max" takes the largest of each bin's whole pixels. Mode "bilinear" takes one sample per
+    bin from boxes normalised to [0, 1], and has no scale. `input` is floating; the other arguments
+    and the result are those of `roi_align`.
+    """
+    tensors, per_image = tensor_list("roi_pool", "boxes", boxes)
+    height, width = pair("roi_pool", "output_size", output_size)
+    arguments = (
+        input,
+        tensors,
+        per_image,
+        batch_indices,
+        height,
+        width,
+        spatial_scale,
+        mode,
+        channels_last,
+    )
+    if not torch.jit.is_scripting():
+        return call(torch.ops.torch_ops.roi_pool, arguments)
+    return torch.ops.torch_ops.roi_pool(*arguments)
+
+
+@register_operator("roi_align")
+@register_operator("roi_pool")
+def _fake_pool(
+    input: Tensor,
+    boxes: list[Tensor],
+    per_image: bool,
+    batch_indices: Tensor | None,
+    height: int,
+    width: int,
+    *options: Any,
+) -> Tensor:
+    return torch.empty(
+        (sum(each.shape[0] for each in boxes), input.shape[1], height, width),
+        dtype=input.dtype if input.is_floating_point() else torch.float32,
+        device=input.device,
+        memory_format=torch.channels_last if options[-1] else torch.contiguous_format,
+    )
+
+
+class RoIAlign(nn.Module):
+    """`roi_align` as a module."""
+
+    def __init__(
+        self,
+        output_size: BroadcastingList2[int],
+        spatial_scale: float,
+        sampling_ratio: int,
+        aligned: bool = False,
+        mode: str = "avg",
+        channels_last: bool = False,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.spatial_scale = float(spatial_scale)
+        self.sampling_ratio = sampling_ratio
+        self.aligned = aligned
+        self.mode = mode
+        self.channels_last = channels_last
+
+    def forward(
+        self, input: Tensor, rois: Tensor | list[Tensor], batch_indices: Tensor | None = None
+    ) -> Tensor:
+        return roi_align(
+            input,
+            rois,
+            self.output_size,
+            self.spatial_scale,
+            self.sampling_ratio,
+            self.aligned,
+            self.mode,
+            batch_indices,
+            self.channels_last,
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"output_size={self.output_size}, spatial_scale={self.spatial_scale}, "
+            f"sampling_ratio={self.sampling_ratio}, aligned={self.aligned}, mode={self.mode!r}, "
+            f"channels_last={self.channels_last}"
+        )
+
+
+class RoIPool(nn.Module):
+    """`roi_pool` as a module."""
+
+    def __init__(
+        self,
+        output_size: BroadcastingList2[int],
+        spatial_scale: float,
+        mode: str = "max",
+        channels_last: bool = False,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.spatial_scale = float(spatial_scale)
+        self.mode = mode
+        self.channels_last = channels_last
+
+    def forward(
+        self, input: Tensor, rois: Tensor | list[Tensor], batch_indices: Tensor | None = None
+    ) -> Tensor:
+        return roi_pool(
+            input,
+            rois,
+            self.output_size,
+            self.spatial_scale,
+            self.mode,
+            batch_indices,
+            self.channels_last,
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"output_size={self.output_size}, spatial_scale={self.spatial_scale}, "
+            f"mode={self.mode!r}, channels_last={self.channels_last}"
+        )
