@@ -22,7 +22,8 @@ MIB = 1 << 20
 
 @dataclass
 class Report:
-    case: Case
+    name: str
+    target: float
     ours: float
     floor: float
     peers: dict[str, float]
@@ -33,7 +34,7 @@ class Report:
         return min(self.peers.values(), default=float("nan")) / self.ours
 
     def __str__(self) -> str:
-        verdict = "met" if self.ratio >= self.case.target else "MISSED"
+        verdict = "met" if self.ratio >= self.target else "MISSED"
         if verdict == "MISSED" and self.ours <= 1.25 * self.floor:
             verdict = "at the floor"
         times = {"ours": self.ours, **self.peers}
@@ -42,7 +43,7 @@ class Report:
             for name, seconds in times.items()
         )
         return (
-            f"{self.case.name}\n  {self.ratio:6.1f}x of {self.case.target:g}x, {verdict}: "
+            f"{self.name}\n  {self.ratio:6.1f}x of {self.target:g}x, {verdict}: "
             f"{', '.join(columns)}, floor {self.floor * 1e3:.3g} ms"
         )
 
@@ -54,7 +55,6 @@ def through(interface: str, setup: Setup) -> Callable[[], Any]:
     if interface == "script":
         function = torch.jit.script(function)
     if interface == "compile":
-        torch.compiler.reset()
         function = torch.compile(function, fullgraph=True)
     return partial(function, *setup.inputs, **setup.options)
 
@@ -68,31 +68,36 @@ def close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
 
 def benchmark(case: Case, args: argparse.Namespace) -> Report:
     torch.manual_seed(args.random or 0)
-    setup = case.prepare(args.device)
-    contenders = {"ours": Peer(through(args.interface, setup))}
+    torch.compiler.reset()
+    setups = [case.prepare(args.device) for _ in range(args.rotate)]
+    ours = [Peer(through(args.interface, setup)) for setup in setups]
     if args.interface in ("script", "compile"):
-        contenders["ours"].run()
-    expected, peak = measure.run_with_peak(contenders["ours"].run)
+        ours[0].run()
+    expected, peak = measure.run_with_peak(ours[0].run, args.device)
     size = sum(each.nbytes for each in tree_leaves(expected))
-    extra_bytes = {"ours": max(peak - size, 0)}
-    for name, make in setup.peers.items():
-        if (args.peer and name not in args.peer) or not (peer := make()):
+    contenders, extra_bytes = {"ours": measure.rotating(ours)}, {"ours": max(peak - size, 0)}
+    for name in args.peer or setups[0].peers:
+        peers = [peer for setup in setups if name in setup.peers and (peer := setup.peers[name]())]
+        if not peers:
             continue
-        output, peak = measure.run_with_peak(peer.run)
-        if (setup.agrees or close)(expected, peer.result(output)):
-            contenders[name], extra_bytes[name] = peer, max(peak - size, 0)
+        output, peak = measure.run_with_peak(peers[0].run, args.device)
+        if (setups[0].agrees or close)(expected, peers[0].result(output)):
+            contenders[name], extra_bytes[name] = measure.rotating(peers), max(peak - size, 0)
         else:
             print(f"{case.name}: {name} gives another result, and is left out")
         del output
     del expected
 
+    floors = [measure.floor(size, setup.copies, args.device) for setup in setups]
+    contenders["floor"] = measure.rotating(floors)
+    clock = measure.median_gpu_seconds if args.device.type == "cuda" else measure.median_seconds
     # Everyone keeps their best round, so that a disturbed one cannot flatter a ratio.
-    contenders["floor"] = measure.floor(size, setup.copies)
     times = dict.fromkeys(contenders, float("inf"))
     for _ in range(args.rounds):
         for name, peer in contenders.items():
-            times[name] = min(times[name], measure.median_seconds(peer, args.seconds))
-    return Report(case, times.pop("ours"), times.pop("floor"), times, extra_bytes)
+            times[name] = min(times[name], clock(peer, args.seconds))
+    target = case.gpu_target if args.device.type == "cuda" else case.target
+    return Report(case.name, target, times.pop("ours"), times.pop("floor"), times, extra_bytes)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -105,6 +110,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--peer", action="append", help="time only this peer; may be repeated")
+    parser.add_argument("--rotate", type=int, default=1, help="sets of inputs to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.15, help="per contender and round")
     return parser.parse_args()

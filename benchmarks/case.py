@@ -43,6 +43,7 @@ class Case:
     name: str
     target: float
     prepare: Callable[[torch.device], Setup]
+    gpu_target: float = 2
 
 
 Cases = Iterator[Case]

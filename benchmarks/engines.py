@@ -18,11 +18,10 @@ def onnx_runtime(
     op_type: str, inputs: Sequence[Tensor], output_type: torch.dtype, **attributes: Any
 ) -> Peer | None:
     """A model of one standard node."""
-    import onnxruntime
-    from onnx import helper
-
     if not _can_run(inputs):
         return None
+    import onnxruntime
+    from onnx import helper
 
     def declare(name: str, dtype: torch.dtype, shape: Sequence[int] | None) -> Any:
         element = helper.np_dtype_to_tensor_dtype(torch.empty(0, dtype=dtype).numpy().dtype)
@@ -55,12 +54,12 @@ def openvino(
     With `node_only`, a convolution produces the first input, so that it arrives in the layout
     that OpenVINO likes best, and only that node's own time counts.
     """
-    import openvino as ov
-    from openvino import opset13
-
     # It would run float64 in float32.
     if not _can_run(inputs) or inputs[0].dtype == torch.float64:
         return None
+    import openvino as ov
+    from openvino import opset13
+
     arrays = [each.contiguous().numpy() for each in inputs]
     parameters = [opset13.parameter(each.shape, each.dtype) for each in arrays]
     first = parameters[0]

@@ -1,6 +1,7 @@
 """Clocks, the memory gauge and the floor."""
 
 import ctypes
+import itertools
 import re
 import statistics
 import time
@@ -27,14 +28,39 @@ def median_seconds(peer: Peer, budget: float) -> float:
     return statistics.median(times)
 
 
+def median_gpu_seconds(peer: Peer, budget: float) -> float:
+    """The same by CUDA events, over bursts of calls so that the GPU does not wait for the host."""
+    burst = 16
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+
+    def run() -> None:
+        start.record()
+        for _ in range(burst):
+            peer.run()
+        end.record()
+        end.synchronize()
+
+    return median_seconds(Peer(run, own_time=lambda: start.elapsed_time(end) / 1e3 / burst), budget)
+
+
+def rotating(peers: list[Peer]) -> Peer:
+    """Takes turns between copies with their own inputs, so that none stays in cache."""
+    turns = itertools.cycle(peers)
+    return peers[0] if len(peers) == 1 else Peer(lambda: next(turns).run(), peers[0].result)
+
+
 def _status_bytes(field: str) -> int:
     match = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     assert match
     return int(match[1]) * 1024
 
 
-def run_with_peak(run: Callable[[], Any]) -> tuple[Any, int]:
-    """The result, and by how many bytes resident memory rose at most while making it."""
+def run_with_peak(run: Callable[[], Any], device: torch.device) -> tuple[Any, int]:
+    """The result, and by how many bytes the device's memory in use rose at most while making it."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        return run(), torch.cuda.max_memory_allocated(device) - before
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_bytes("VmRSS")
@@ -42,9 +68,14 @@ def run_with_peak(run: Callable[[], Any]) -> tuple[Any, int]:
     return result, _status_bytes("VmHWM") - before
 
 
-def floor(size: int, copies: bool) -> Peer:
-    """Allocates `size` bytes on huge pages, as NumPy does, and fills them or copies into them."""
-    source = torch.ones(size // 4, dtype=torch.int32)
+def floor(size: int, copies: bool, device: torch.device) -> Peer:
+    """Allocates `size` bytes on huge pages, as NumPy does, and fills them or copies into them.
+
+    On a GPU it is a device copy.
+    """
+    source = torch.ones(size // 4, dtype=torch.int32, device=device)
+    if device.type == "cuda":
+        return Peer(source.clone)
 
     def allocate() -> torch.Tensor:
         return torch.from_numpy(np.empty(len(source), np.int32))

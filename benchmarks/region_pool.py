@@ -52,7 +52,12 @@ class Pooling:
         ]
         if self.op == "roi_align":
             words.append(f"ratio {self.ratio}" if self.ratio else "adaptive")
-        return Case(" ".join(words), target, self.prepare)
+        return Case(
+            " ".join(words),
+            target,
+            self.prepare,
+            5 if self.channels_last or self.dtype.itemsize == 2 else 3,
+        )
 
     def prepare(self, device: torch.device) -> Setup:
         layout = torch.channels_last if self.channels_last else torch.contiguous_format

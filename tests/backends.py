@@ -9,6 +9,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 import torch_ops
+from tests import native
 
 
 def _moved(tensor, device):
@@ -51,4 +52,33 @@ def _cpu(isa):
         limit_isa(before)
 
 
-BACKENDS = {isa: partial(_cpu, isa) for isa in ("baseline", "avx2", "avx512")}
+@contextmanager
+def _test_library(build, variant):
+    library = native.load(build)
+    library.activate(variant.encode())
+    try:
+        yield Backend(cuda_kernels=build is native.build_cuda_kernels)
+    finally:
+        library.deactivate()
+
+
+@contextmanager
+def _gpu():
+    if not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    yield Backend("cuda", cuda_kernels=True)
+
+
+_ISAS = ("baseline", "avx2", "avx512")
+_LAUNCHER = {
+    f"launcher-{order}": partial(_test_library, native.build_cuda_kernels, order)
+    for order in ("forward", "reversed")
+}
+BACKENDS = {
+    "": {**{isa: partial(_cpu, isa) for isa in _ISAS}, **_LAUNCHER, "gpu": _gpu},
+    "address": {
+        **{isa: partial(_test_library, native.build_cpu_kernels, isa) for isa in _ISAS},
+        **_LAUNCHER,
+    },
+    "thread": _LAUNCHER,
+}[native.SANITIZER]

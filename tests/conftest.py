@@ -1,10 +1,13 @@
+import ctypes
 import os
 import zlib
+from functools import partial
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests import native
 from tests.backends import BACKENDS
 
 settings.register_profile(
@@ -28,7 +31,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if chosen := config.getoption("backend"):
+    # Only the back ends are instrumented.
+    if chosen := config.getoption("backend") or (native.SANITIZER and BACKENDS):
         items[:] = [
             item
             for item in items
@@ -45,8 +49,15 @@ def _seed(request):
 @pytest.fixture(params=list(BACKENDS))
 def backend(request):
     """Runs the test once on each set of kernels."""
+    heavy = request.node.get_closest_marker("heavy")
+    if heavy and request.param == "launcher-reversed":
+        pytest.skip("once on the launcher is enough")
+    # Fresh memory gets a pattern, so that an unwritten output cannot hold an earlier right answer.
+    set_fill_byte = partial(ctypes.CDLL(None).mallopt, -6)
     with BACKENDS[request.param]() as active:
+        set_fill_byte(0 if heavy else 0x81)
         yield active
+        set_fill_byte(0)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ class Sample:
     call: Callable  # a scriptable function or module of tensors
     inputs: Callable[[int], tuple]  # for a count of boxes or images; the first input is floating
     differentiable: bool = True  # whether the result is floating
+    data_dependent: bool = False  # whether the result's shape is
 
     def module(self):
         return _Wrapper(self.call)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
 if TYPE_CHECKING:
     _T = TypeVar("_T")
-    BroadcastingList2 = _T | Sequence[_T]
+    BroadcastingList2: TypeAlias = _T | Sequence[_T]
 else:
     from torch.jit.annotations import BroadcastingList2
 

@@ -1,6 +1,7 @@
 """What every operator registers from Python: a fake kernel, and a refusal to differentiate."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 
-from torch_ops import _native  # noqa: F401
+from torch_ops import _native
 from torch_ops._arguments import check_types
 
 _Fake = TypeVar("_Fake", bound=Callable[..., Any])
@@ -81,6 +82,14 @@ def _register_forward_only(name: str) -> None:
     _library.impl(name, autograd_kernel, "Autograd", with_keyset=True)
 
 
+def _explain_missing_cuda(name: str, *arguments: Any) -> NoReturn:
+    raise RuntimeError(
+        f"{name}: got a CUDA tensor, but torch_ops has no CUDA kernels: {_native.WHY_NO_CUDA}. "
+        "With a CUDA build of torch and an nvcc of the same major version on PATH, reinstall "
+        "with `TORCH_OPS_CUDA=1 pip install --no-build-isolation .` in the source tree."
+    )
+
+
 def register_operator(name: str) -> Callable[[_Fake], _Fake]:
     """Completes the native operator `name`, with the decorated function as its fake kernel."""
 
@@ -94,6 +103,8 @@ def register_operator(name: str) -> Callable[[_Fake], _Fake]:
 
         torch.library.register_fake(f"torch_ops::{name}", checked_fake, lib=_library)
         _register_forward_only(name)
+        if _native.WHY_NO_CUDA:
+            _library.impl(name, partial(_explain_missing_cuda, name), "CUDA")
         return fake
 
     return register

@@ -10,11 +10,13 @@
 #define TORCH_OPS_INLINE inline __attribute__((always_inline))
 #endif
 
-// Before a loop over an array that has to stay in registers.
+// UNROLL keeps an array in registers; NO_UNROLL is for loops that usually run once or twice.
 #if defined(__CUDACC__) || defined(__clang__)
 #define TORCH_OPS_UNROLL _Pragma("unroll")
+#define TORCH_OPS_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TORCH_OPS_UNROLL _Pragma("GCC unroll 16")
+#define TORCH_OPS_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 
 namespace torch_ops {

@@ -108,8 +108,7 @@ class Planner {
           capacity = 2 * capacity + 1024;
           taps = grow_taps(capacity);
         }
-        taps[size] = {pixel, weight};
-        size += weight > 0;
+        taps[size++] = {pixel, weight};
       });
       plan_.bins[first_bin + bin] = {first, static_cast<int32_t>(size - first), includes_zero};
     }

@@ -39,9 +39,8 @@ class Axis {
     }
   }
 
-  // Calls emit(pixel, weight) for each tap of a bin. The receiver must drop those of weight 0:
-  // they may lie off the map, and a NaN or inf must reach only the bins that sample it. kSampleMax
-  // emits two taps per sample, and neither weight is 0.
+  // Calls emit(pixel, weight) for each tap of a bin. No weight is 0, so a NaN or inf reaches only
+  // the bins that sample it. kSampleMax emits two taps per sample.
   //
   // Returns whether 0 takes part in a maximum over the bin: it is empty, or a sample or a corner
   // was left out.
@@ -104,6 +103,7 @@ class Axis {
   TORCH_OPS_INLINE bool for_each_sample(int bin, Visit visit) const {
     const SampleRun run = samples_near_map(bin);
     int visited = 0;
+    TORCH_OPS_NO_UNROLL
     for (int k = run.indices.begin; k < run.indices.end; ++k) {
       const int i = bin_ < 0 ? run.indices.end - 1 - k : k;
       const Real position = run.origin + (i + Real{0.5}) * run.span / run.divisor;
@@ -122,18 +122,21 @@ class Axis {
     const Real share = 1 / larger<Real>(samples_, 1);
     int current = 0;
     Real weight = 0, next_weight = 0;
+    const auto advance = [&] {
+      if (weight > 0) emit(current, weight * share);
+      weight = next_weight;
+      next_weight = 0;
+      ++current;
+    };
     const bool includes_zero = for_each_sample(bin, [&](int pixel, Real fraction) {
-      // These are gap == 0 and gap == 1, in a form that does not compile to unpredictable branches.
-      const Real gap = smaller(pixel - current, 2);
-      const Real stays = (gap - 1) * (gap - 2) / 2, shifts = gap * (2 - gap);
-      emit(current, weight * (1 - stays) * share);
-      emit(current + 1, next_weight * (1 - stays - shifts) * share);
-      weight = weight * stays + next_weight * shifts + (1 - fraction);
-      next_weight = next_weight * stays + fraction;
+      if (pixel > current) advance();
+      if (pixel > current) advance();
       current = pixel;
+      weight += 1 - fraction;
+      next_weight += fraction;
     });
-    emit(current, weight * share);
-    emit(current + 1, next_weight * share);
+    advance();
+    advance();
     return includes_zero;
   }
 
@@ -161,6 +164,7 @@ class Axis {
       return static_cast<int>(clamped<double>(double{edge} + start_, 0, size_));
     };
     const int begin = on_map(std::floor(bin * bin_)), end = on_map(std::ceil((bin + 1) * bin_));
+    TORCH_OPS_NO_UNROLL
     for (int pixel = begin; pixel < end; ++pixel) emit(pixel, Real{1});
     return begin >= end;
   }
@@ -173,7 +177,7 @@ class Axis {
     const int pixel = static_cast<int>(position);
     const Real fraction = position - pixel;
     emit(pixel, 1 - fraction);
-    emit(pixel + 1, fraction);
+    if (fraction > 0) emit(pixel + 1, fraction);
     return false;
   }
 

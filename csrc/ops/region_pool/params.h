@@ -66,5 +66,6 @@ template <class T>
 using OutputFor = std::conditional_t<sizeof(T) == 1, float, T>;
 
 void run(const CpuContext& context, const Params& params, const std::vector<BoxRows>& boxes);
+void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes);
 
 }  // namespace torch_ops::region_pool

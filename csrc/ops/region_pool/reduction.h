@@ -19,53 +19,51 @@ TORCH_OPS_INLINE V fold(V total, V weight, V value) {
   }
 }
 
-// One bin's taps along one axis, in a table.
+// One bin's taps along one axis.
 template <class Real>
 struct Taps {
   const Tap<Real>* taps;
   int count;
   bool includes_zero;
-
-  template <class Visit>
-  TORCH_OPS_INLINE bool for_each(Visit visit) const {
-    for (int i = 0; i < count; ++i) visit(taps[i]);
-    return includes_zero;
-  }
-
-  template <class Visit>
-  TORCH_OPS_INLINE bool for_each_pair(Visit visit) const {
-    for (int i = 0; i < count; i += 2) visit(taps[i], taps[i + 1]);
-    return includes_zero;
-  }
 };
 
 // A whole bin at once, along y and then along x. read(y, x) gives a pixel as a V.
-template <Reduction kReduction, class V, class Real, template <class> class Source, class Read>
-TORCH_OPS_INLINE V reduce_bin(const Source<Real>& y_taps, const Source<Real>& x_taps, Read read) {
+template <Reduction kReduction, class V, class Real, class Read>
+TORCH_OPS_INLINE V reduce_bin(Taps<Real> y_taps, Taps<Real> x_taps, Read read) {
   const auto add = [](V total, Tap<Real> tap, V value) {
     return fold<kReduction>(total, broadcast<V>(tap.weight), value);
   };
   const V empty = broadcast<V>(initial_value<kReduction, Real>(false));
   V total = empty;
-  bool inner_zero = false, outer_zero;
+  const Tap<Real>* const y_end = y_taps.taps + y_taps.count;
+  const Tap<Real>* const x_end = x_taps.taps + x_taps.count;
   if constexpr (kReduction == Reduction::kPairMax) {
-    outer_zero = y_taps.for_each_pair([&](Tap<Real> top, Tap<Real> bottom) {
-      const auto column = [&](Tap<Real> x) {
-        return add(broadcast<V>(top.weight) * read(top.pixel, x.pixel), bottom,
-                   read(bottom.pixel, x.pixel));
+    for (const Tap<Real>* y = y_taps.taps; y < y_end; y += 2) {
+      const auto column = [&](int x) {
+        return add(broadcast<V>(y[0].weight) * read(y[0].pixel, x), y[1], read(y[1].pixel, x));
       };
-      inner_zero = x_taps.for_each_pair([&](Tap<Real> left, Tap<Real> right) {
-        total = maximum(add(broadcast<V>(left.weight) * column(left), right, column(right)), total);
-      });
-    });
+      TORCH_OPS_NO_UNROLL
+      for (const Tap<Real>* x = x_taps.taps; x < x_end; x += 2) {
+        const V left = broadcast<V>(x[0].weight) * column(x[0].pixel);
+        total = maximum(add(left, x[1], column(x[1].pixel)), total);
+      }
+    }
   } else {
-    outer_zero = x_taps.for_each([&](Tap<Real> x) {
+    TORCH_OPS_NO_UNROLL
+    for (const Tap<Real>* x = x_taps.taps; x < x_end; ++x) {
       V column = empty;
-      inner_zero =
-          y_taps.for_each([&](Tap<Real> y) { column = add(column, y, read(y.pixel, x.pixel)); });
-      total = add(total, x, column);
-    });
+      // Two reads at a time, so that one waits for memory while the other does.
+      TORCH_OPS_NO_UNROLL
+      for (const Tap<Real>* y = y_taps.taps; y < y_end; y += 2) {
+        const bool two = y + 1 < y_end;
+        const V first = read(y[0].pixel, x->pixel), second = read(y[two].pixel, x->pixel);
+        column = add(column, y[0], first);
+        if (two) column = add(column, y[1], second);
+      }
+      total = add(total, *x, column);
+    }
   }
-  const bool floored = kReduction != Reduction::kSum && (inner_zero || outer_zero);
+  const bool floored =
+      kReduction != Reduction::kSum && (y_taps.includes_zero || x_taps.includes_zero);
   return floored ? maximum(total, broadcast<V>(Real{0})) : total;
 }

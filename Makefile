@@ -1,0 +1,49 @@
+# `make demo` and `make test` each do all the set-up they need, in .venv.
+
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+SOURCES = $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+IN_VENV := PATH="$(BIN):$$PATH"
+
+.PHONY: demo test build benchmark lint format sanitize gpu-check
+
+demo: build
+	$(BIN)/python examples/pool_photo.py $(PHOTO)
+
+test: build
+	$(IN_VENV) python -m pytest $(ARGS)
+
+# In place and incremental. The .pth file makes the checkout importable from any folder.
+build: .venv/ready
+	$(IN_VENV) python setup.py --quiet build_ext --inplace
+	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/torch_ops.pth"
+
+benchmark: build
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(SOURCES)
+
+format: .venv/ready
+	$(BIN)/clang-format -i $(SOURCES)
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+sanitize: build
+	$(IN_VENV) python -m tests.sanitize address -q
+	$(IN_VENV) python -m tests.sanitize thread -q
+
+# Needs no network: it uses $(PYTHON) and the packages that it already has.
+gpu-check:
+	PYTHON=$(PYTHON) bash .ci/gpu-check
+
+# OpenVINO goes in without its dependencies, which are NumPy and a telemetry client.
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --no-deps openvino
+	touch $@

@@ -1,0 +1,83 @@
+// A few consecutive elements that one thread loads, computes with and stores together.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cmath>
+
+#include "core/dtype.h"
+
+namespace torch_ops::cuda {
+
+// Aligned to its size up to 16 bytes, so that copying one is a single wide access.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
+  using Element = T;
+  static constexpr int kSize = kCount;
+  T values[kCount];
+};
+
+template <class T>
+inline constexpr int kPackSize = 16 / sizeof(T);
+
+template <class P, class Element>
+TORCH_OPS_INLINE P make_pack(Element element) {
+  P pack;
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < P::kSize; ++i) pack.values[i] = element(i);
+  return pack;
+}
+
+// Going through uint4 keeps the compiler from splitting the access by element.
+template <class T>
+TORCH_OPS_INLINE Pack<T, kPackSize<T>> load_pack(const T* source) {
+  return bit_cast<Pack<T, kPackSize<T>>>(*reinterpret_cast<const uint4*>(source));
+}
+
+template <class T>
+TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kPackSize<T>> pack) {
+  *reinterpret_cast<uint4*>(target) = bit_cast<uint4>(pack);
+}
+
+// Rounds to nearest, ties to even.
+template <class T>
+TORCH_OPS_INLINE T from_real(RealFor<T> value) {
+  if constexpr (std::is_same_v<T, Half>) {
+    return {__half_raw(__float2half_rn(value)).x};
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return {__nv_bfloat16_raw(__float2bfloat16_rn(value)).x};
+  } else {
+    return value;
+  }
+}
+
+template <class P>
+TORCH_OPS_INLINE P broadcast(typename P::Element value) {
+  return make_pack<P>([&](int) { return value; });
+}
+
+template <class T, int kCount>
+TORCH_OPS_INLINE Pack<T, kCount> operator+(Pack<T, kCount> a, Pack<T, kCount> b) {
+  return make_pack<Pack<T, kCount>>([&](int i) { return a.values[i] + b.values[i]; });
+}
+
+template <class T, int kCount>
+TORCH_OPS_INLINE Pack<T, kCount> operator*(Pack<T, kCount> a, Pack<T, kCount> b) {
+  return make_pack<Pack<T, kCount>>([&](int i) { return a.values[i] * b.values[i]; });
+}
+
+template <class P>
+TORCH_OPS_INLINE P multiply_add(P a, P b, P c) {
+  return make_pack<P>([&](int i) { return std::fma(a.values[i], b.values[i], c.values[i]); });
+}
+
+// NaN if either is.
+template <class P>
+TORCH_OPS_INLINE P maximum(P a, P b) {
+  return make_pack<P>([&](int i) {
+    return a.values[i] > b.values[i] || a.values[i] != a.values[i] ? a.values[i] : b.values[i];
+  });
+}
+
+}  // namespace torch_ops::cuda

@@ -1,0 +1,76 @@
+#include "ops/region_pool/cuda.cuh"
+#include "ops/region_pool/cuda_staging.cuh"
+
+namespace torch_ops::region_pool {
+namespace {
+
+using namespace gpu;
+
+// The size of each of the fewest equal parts of `size` that are at most `limit`.
+int even_part(int size, int limit) { return ceil_div(size, ceil_div(size, limit)); }
+
+template <class T, Reduction kReduction, bool kInterleaved>
+void launch_pooling(const CudaContext& context, const Params& params,
+                    const std::vector<BoxRows>& boxes) {
+  using Shape = Reading<T, kInterleaved>;
+  PoolArguments arguments{};
+  arguments.params = params;
+  arguments.tile_width = even_part(params.output_width, kMaxTileSide);
+  arguments.tile_columns = ceil_div(params.output_width, arguments.tile_width);
+  const int most_rows = arguments.tile_columns > 1 ? 1 : Shape::kTileBins / arguments.tile_width;
+  arguments.tile_height = even_part(params.output_height, smaller(most_rows, kMaxTileSide));
+  arguments.tile_rows = ceil_div(params.output_height, arguments.tile_height);
+
+  // Every block computes its own taps, so split the channels only as far as filling the GPU needs.
+  const int64_t tiles = int64_t{arguments.tile_rows} * arguments.tile_columns;
+  const int64_t wanted_parts = ceil_div(kBlocksToFill, params.box_count * tiles);
+  const int64_t unit = kInterleaved ? Shape::kSlabChannels : 4 * Shape::kPack;
+  arguments.channel_step = round_up(ceil_div(params.channels, wanted_parts), unit);
+  arguments.channel_parts = ceil_div(params.channels, arguments.channel_step);
+
+  for (size_t next = 0; next < boxes.size();) {
+    int64_t count = 0;
+    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
+      arguments.boxes[i] = boxes[next];
+      count += boxes[next].count;
+    }
+    launch(context, pool_kernel<T, kReduction, kInterleaved>,
+           count * tiles * arguments.channel_parts, kThreads, arguments);
+    arguments.first_box += count;
+  }
+}
+
+// Staging moves every pixel twice, and gathering wastes most of each sector that it reads.
+template <class T>
+bool worth_interleaving(const Params& params) {
+  double pixels_to_stage = 0;
+  for (int level = 0; level < params.level_count; ++level) {
+    const FeatureMap& map = params.levels[level];
+    if (!is_interleaved<T>(map, params.channels))
+      pixels_to_stage += 1.0 * params.images * map.height * map.width;
+  }
+  return pixels_to_stage == 0 ||
+         (params.channels >= 16 && 6.0 * params.box_count * params.bins() >= pixels_to_stage);
+}
+
+}  // namespace
+
+void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
+  with_kernel_types(params, [&](auto pixel, auto reduction) {
+    using T = decltype(pixel);
+    constexpr Reduction kReduction = decltype(reduction)::value;
+    if constexpr (std::is_same_v<T, OutputFor<T>>) {
+      if (worth_interleaving<T>(params)) {
+        Params interleaved = params;
+        for (int level = 0; level < params.level_count; ++level) {
+          FeatureMap& map = interleaved.levels[level];
+          if (!is_interleaved<T>(map, params.channels)) map = staged<T>(context, params, map);
+        }
+        return launch_pooling<T, kReduction, true>(context, interleaved, boxes);
+      }
+    }
+    launch_pooling<T, kReduction, false>(context, params, boxes);
+  });
+}
+
+}  // namespace torch_ops::region_pool
