@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from benchmarks import measure, region_pool
+from benchmarks import anchors, measure, rearrange, region_pool, upsample
 from benchmarks.case import Case, Peer, Setup
 
-SUITES = [region_pool]
+SUITES = [region_pool, rearrange, upsample, anchors]
 INTERFACES = ["function", "module", "script", "compile"]
 MIB = 1 << 20
 

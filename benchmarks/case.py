@@ -74,3 +74,17 @@ def clustered_boxes(
 
 def type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def describe(shape: tuple[int, ...], dtype: torch.dtype, channels_last: bool) -> str:
+    layout = "channels_last" if channels_last else "contiguous"
+    return f"{'x'.join(map(str, shape))} {type_name(dtype)} {layout}"
+
+
+def random_map(
+    shape: tuple[int, ...], dtype: torch.dtype, channels_last: bool, device: torch.device
+) -> Tensor:
+    """From 0 to 1, or to 255 for an integer type."""
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    values = torch.rand(shape) * (1 if dtype.is_floating_point else 256)
+    return values.to(device, dtype, memory_format=layout)

@@ -18,8 +18,9 @@ from benchmarks.case import (
     Peer,
     Setup,
     clustered_boxes,
+    describe,
     random_boxes,
-    type_name,
+    random_map,
 )
 
 
@@ -45,8 +46,7 @@ class Pooling:
 
     def case(self, target: float) -> Case:
         words = [
-            f"{self.op} {self.mode} {'x'.join(map(str, self.shape))} {type_name(self.dtype)}",
-            "channels_last" if self.channels_last else "contiguous",
+            f"{self.op} {self.mode} {describe(self.shape, self.dtype, self.channels_last)}",
             f"{self.boxes} {'clustered ' * self.clustered}boxes of {self.sides[0]}-{self.sides[1]}",
             f"to {self.size[0]}x{self.size[1]}",
         ]
@@ -60,9 +60,8 @@ class Pooling:
         )
 
     def prepare(self, device: torch.device) -> Setup:
-        layout = torch.channels_last if self.channels_last else torch.contiguous_format
         # Not negative, since OpenVINO's maximum never is.
-        features = torch.rand(self.shape).to(device, self.dtype, memory_format=layout)
+        features = random_map(self.shape, self.dtype, self.channels_last, device)
         corners = (clustered_boxes if self.clustered else random_boxes)(self.boxes, self.sides)
         scale = 1 / self.stride
         if self.mode == "bilinear":

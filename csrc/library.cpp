@@ -13,6 +13,14 @@ STABLE_TORCH_LIBRARY(torch_ops, library) {
       "roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
       "SymInt output_height, SymInt output_width, float spatial_scale, str mode, "
       "bool channels_last) -> Tensor");
+  library.def(
+      "grid_anchors(Tensor base_anchors, SymInt grid_height, SymInt grid_width, "
+      "float stride_y, float stride_x, float? quant_scale) -> Tensor");
+  library.def("depth_to_space(Tensor input, int block_size, str mode) -> Tensor");
+  library.def("space_to_depth(Tensor input, int block_size, str mode) -> Tensor");
+  library.def("pixel_shuffle(Tensor input, int upscale_factor) -> Tensor");
+  library.def("pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor");
+  library.def("deconv_upsample(Tensor input, int[] stride, int[] padding, float value) -> Tensor");
 
   library.def("_limit_isa(str limit) -> str");
 }

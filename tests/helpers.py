@@ -6,6 +6,26 @@ NAN, INF = float("nan"), float("inf")
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 
 
+EVERY_SIZE = [torch.uint8, torch.bfloat16, torch.float32, torch.int64, torch.complex128]
+
+
+def random_bits(shape, dtype):
+    """Every pattern, NaNs with payloads among them."""
+    count = torch.Size(shape).numel() * dtype.itemsize
+    bits = torch.randint(2 if dtype == torch.bool else 256, (count + 16,), dtype=torch.uint8)
+    return bits.view(dtype)[: count // dtype.itemsize].reshape(shape)
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert torch.equal(
+        *(
+            torch.cat([each.flatten(), each.new_zeros(1)]).view(torch.uint8)
+            for each in (actual, expected)
+        )
+    )
+
+
 def _inside_nans(tensor):
     fence = NAN if tensor.is_floating_point() else 1
     whole = tensor.new_full([size + 2 for size in tensor.shape], fence)
@@ -18,6 +38,9 @@ LAYOUTS = {
     "channels_last": lambda tensor: tensor.movedim(1, -1).contiguous().movedim(-1, 1),
     "transposed": lambda tensor: tensor.mT.contiguous().mT,
     "stepped": lambda tensor: tensor.repeat_interleave(2, -1)[..., ::2],
+    "offset": lambda tensor: torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view(
+        tensor.shape
+    ),
     "cropped": _inside_nans,
     "cropped_channels_last": lambda tensor: _inside_nans(tensor.movedim(1, -1)).movedim(-1, 1),
 }

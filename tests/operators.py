@@ -52,10 +52,45 @@ def pool_indexed(features: Tensor, boxes: Tensor):
     return torch_ops.roi_pool(features, boxes / 24, 3, mode="bilinear", batch_indices=indices)
 
 
+def _batch(count):
+    return (torch.randn(count, 8, 10, 12),)
+
+
+def _channels_last_batch(count):
+    return (_batch(count)[0].contiguous(memory_format=torch.channels_last),)
+
+
+def shuffle(input: Tensor):
+    return torch_ops.pixel_shuffle(input, 2)
+
+
+def unshuffle(input: Tensor):
+    return torch_ops.pixel_unshuffle(input, 2)
+
+
+def upsample(input: Tensor):
+    return torch_ops.deconv_upsample(input, (2, 3), torch_ops.deconv_padding(3, (1, 4), 1))
+
+
+def anchors(base: Tensor):
+    return torch_ops.grid_anchors(base, (30, 20), (16, 8))
+
+
 SAMPLES = {
     "RoIAlign": Sample("roi_align", torch_ops.RoIAlign(7, 1, 2), _map_and_rois),
     "roi_align list": Sample("roi_align", align_list, _map_and_boxes),
     "roi_align sized": Sample("roi_align", align_to_input_size, _map_and_rois),
     "RoIPool": Sample("roi_pool", torch_ops.RoIPool((7, 5), 1), _map_and_rois),
     "roi_pool indexed": Sample("roi_pool", pool_indexed, _map_and_boxes),
+    "DepthToSpace": Sample("depth_to_space", torch_ops.DepthToSpace(2), _batch),
+    "SpaceToDepth": Sample(
+        "space_to_depth", torch_ops.SpaceToDepth(2, "CRD"), _channels_last_batch
+    ),
+    "pixel_shuffle": Sample("pixel_shuffle", shuffle, _channels_last_batch),
+    "pixel_unshuffle": Sample("pixel_unshuffle", unshuffle, _batch),
+    "DeconvUpsample": Sample(
+        "deconv_upsample", torch_ops.DeconvUpsample(2, 1, 3), _channels_last_batch
+    ),
+    "deconv_upsample": Sample("deconv_upsample", upsample, _batch),
+    "grid_anchors": Sample("grid_anchors", anchors, lambda count: (random_boxes(count, 9, 9),)),
 }

@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
+# Python callers may pass any sequence. TorchScript needs the forms spelled out.
 if TYPE_CHECKING:
     _T = TypeVar("_T")
     BroadcastingList2: TypeAlias = _T | Sequence[_T]
+    Ints: TypeAlias = int | Sequence[int]
+    Numbers: TypeAlias = float | Sequence[float]
 else:
-    from torch.jit.annotations import BroadcastingList2
+    from torch.jit.annotations import BroadcastingList2 as BroadcastingList2
 
-__all__ = ["BroadcastingList2", "check_types", "pair", "tensor_list"]
+    Ints = int | list[int] | tuple[int, int] | tuple[int, int, int] | tuple[int, int, int, int]
+    Numbers = int | float | list[int] | list[float] | tuple[int, int]
 
 # Sizes are tensors while tracing.
 _INTEGERS = (int, torch.SymInt, Integral, Tensor)
@@ -51,18 +55,54 @@ def check_types(schema: torch.FunctionSchema, arguments: tuple[Any, ...]) -> Non
         _check_type(op, parameter.name, parameter.type, value)
 
 
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if _is_sequence(value) else [value]
+
+
 def pair(op: str, name: str, value: BroadcastingList2[int]) -> tuple[int, int]:
     """(height, width) from one int or two."""
     if not torch.jit.is_scripting():
         if type(value) is int:
             return value, value
-        if getattr(value, "ndim", 0) == 0 and not isinstance(value, (list, tuple)):
+        if not _is_sequence(value):
             value = (value, value)
         if not all(isinstance(each, _INTEGERS) for each in value):
             raise TypeError(f"{op}: {name} must be one int or (height, width); got {value}")
     if len(value) != 2:
         raise ValueError(f"{op}: {name} must be one int or (height, width); got {value}")
     return value[0], value[1]
+
+
+def int_list(value: Ints) -> list[int]:
+    """A list from one int or several."""
+    if not torch.jit.is_scripting():
+        return _as_list(value)
+    if isinstance(value, int):
+        return [value]
+    if torch.jit.isinstance(value, list[int]):
+        return list(value)
+    if torch.jit.isinstance(value, tuple[int, int]):
+        return list(value)
+    if torch.jit.isinstance(value, tuple[int, int, int]):
+        return list(value)
+    return list(value)
+
+
+def number_list(value: Numbers) -> list[float]:
+    """A list from one number or several."""
+    if not torch.jit.is_scripting():
+        return _as_list(value)
+    if isinstance(value, int):
+        return [float(value)]
+    if isinstance(value, float):
+        return [value]
+    if torch.jit.isinstance(value, list[float]):
+        return list(value)
+    return [float(each) for each in int_list(value)]
 
 
 def tensor_list(op: str, name: str, value: Tensor | list[Tensor]) -> tuple[list[Tensor], bool]:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from torch_ops import _layout
 from torch_ops._arguments import BroadcastingList2, pair, tensor_list
 from torch_ops._registration import call, register_operator
 
@@ -103,12 +104,9 @@ def _fake_pool(
     width: int,
     *options: Any,
 ) -> Tensor:
-    return torch.empty(
-        (sum(each.shape[0] for each in boxes), input.shape[1], height, width),
-        dtype=input.dtype if input.is_floating_point() else torch.float32,
-        device=input.device,
-        memory_format=torch.channels_last if options[-1] else torch.contiguous_format,
-    )
+    shape = sum(each.shape[0] for each in boxes), input.shape[1], height, width
+    dtype = input.dtype if input.is_floating_point() else torch.float32
+    return _layout.empty(input, shape, channels_last=options[-1], dtype=dtype)
 
 
 class RoIAlign(nn.Module):

@@ -1,6 +1,9 @@
 #include "binding/tensor.h"
 
-#include <algorithm>
+#include <torch/csrc/stable/ops.h>
+
+#include <cmath>
+#include <limits>
 #include <vector>
 
 namespace torch_ops {
@@ -10,31 +13,35 @@ struct KnownType {
   ScalarType scalar_type;
   DType dtype;
   const char* name;
+  double lowest, highest;
 };
 
+// Past this, an integer has already been rounded on its way into a double.
+constexpr double kExact = 0x1p53 - 1, kFloatMax = std::numeric_limits<float>::max();
+
 constexpr KnownType kKnownTypes[] = {
-    {ScalarType::Float, DType::kFloat32, "float32"},
-    {ScalarType::Double, DType::kFloat64, "float64"},
-    {ScalarType::Half, DType::kFloat16, "float16"},
-    {ScalarType::BFloat16, DType::kBFloat16, "bfloat16"},
-    {ScalarType::Char, DType::kInt8, "int8"},
-    {ScalarType::Short, DType::kInt16, "int16"},
-    {ScalarType::Int, DType::kInt32, "int32"},
-    {ScalarType::Long, DType::kInt64, "int64"},
-    {ScalarType::Byte, DType::kUInt8, "uint8"},
-    {ScalarType::UInt16, DType::kUInt16, "uint16"},
-    {ScalarType::UInt32, DType::kUInt32, "uint32"},
-    {ScalarType::UInt64, DType::kUInt64, "uint64"},
-    {ScalarType::Bool, DType::kBool, "bool"},
-    {ScalarType::ComplexFloat, DType::kOther, "complex64"},
-    {ScalarType::ComplexDouble, DType::kOther, "complex128"},
+    {ScalarType::Float, DType::kFloat32, "float32", -kFloatMax, kFloatMax},
+    {ScalarType::Double, DType::kFloat64, "float64", -INFINITY, INFINITY},
+    {ScalarType::Half, DType::kFloat16, "float16", -65504, 65504},
+    {ScalarType::BFloat16, DType::kBFloat16, "bfloat16", -0x1.fep127, 0x1.fep127},
+    {ScalarType::Char, DType::kInt8, "int8", -128, 127},
+    {ScalarType::Short, DType::kInt16, "int16", -32768, 32767},
+    {ScalarType::Int, DType::kInt32, "int32", INT32_MIN, INT32_MAX},
+    {ScalarType::Long, DType::kInt64, "int64", -kExact, kExact},
+    {ScalarType::Byte, DType::kUInt8, "uint8", 0, 255},
+    {ScalarType::UInt16, DType::kUInt16, "uint16", 0, 65535},
+    {ScalarType::UInt32, DType::kUInt32, "uint32", 0, UINT32_MAX},
+    {ScalarType::UInt64, DType::kUInt64, "uint64", 0, kExact},
+    {ScalarType::Bool, DType::kBool, "bool", 0, 1},
+    {ScalarType::ComplexFloat, DType::kOther, "complex64", -kFloatMax, kFloatMax},
+    {ScalarType::ComplexDouble, DType::kOther, "complex128", -INFINITY, INFINITY},
 };
 
 KnownType describe(ScalarType type) {
   for (const KnownType& known : kKnownTypes) {
     if (known.scalar_type == type) return known;
   }
-  return {type, DType::kOther, torch::headeronly::toString(type)};
+  return {type, DType::kOther, torch::headeronly::toString(type), -INFINITY, INFINITY};
 }
 
 bool is_quantised(ScalarType type) {
@@ -48,6 +55,10 @@ ScalarType scalar_type_of(const Tensor& tensor) {
   int32_t code = 0;
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(tensor.get(), &code));
   return static_cast<ScalarType>(code);
+}
+
+int64_t size_of(ScalarType type) {
+  return static_cast<int64_t>(aoti_torch_dtype_element_size(static_cast<int32_t>(type)));
 }
 
 bool is_dense(const Tensor& tensor) {
@@ -90,12 +101,32 @@ TensorView Call::view(const char* name, const Tensor& tensor) const {
           {sizes.data(), rank},
           {tensor.strides().data(), rank},
           describe(type).dtype,
-          type};
+          type,
+          size_of(type)};
+}
+
+Pattern Call::encode(const char* name, double value, const TensorView& like) const {
+  Pattern pattern{};
+  if (bit_cast<uint64_t>(value) == 0) return pattern;
+  const KnownType type = describe(like.scalar_type);
+  const bool in_range = value >= type.lowest && value <= type.highest;
+  const bool whole_only = !is_floating(type.dtype) && type.dtype != DType::kOther;
+  check(whole_only ? in_range && value == std::floor(value) : in_range || !std::isfinite(value),
+        name, " must be a", whole_only ? " whole" : "", " number from ", type.lowest, " to ",
+        type.highest, " for ", type.name, "; got ", value);
+
+  const int64_t count = sizeof pattern / like.element_bytes, stride = 1;
+  AtenTensorHandle handle = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_create_tensor_from_blob(
+      &pattern, 1, &count, &stride, 0, static_cast<int32_t>(like.scalar_type),
+      aoti_torch_device_type_cpu(), -1, &handle));
+  torch::stable::fill_(Tensor(handle), value);
+  return pattern;
 }
 
 Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
   const auto code = static_cast<int32_t>(type);
-  const auto element_size = static_cast<int64_t>(aoti_torch_dtype_element_size(code));
+  const auto element_size = size_of(type);
   std::vector<int64_t> strides(sizes.rank);
   int64_t bytes = element_size;
   const auto place = [&](int64_t axis) {

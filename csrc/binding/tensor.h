@@ -3,6 +3,8 @@
 
 #include <torch/csrc/stable/tensor.h>
 
+#include <algorithm>
+
 #include "core/check.h"
 #include "core/dtype.h"
 
@@ -26,8 +28,15 @@ struct TensorView {
   Dims sizes, strides;
   DType dtype;
   ScalarType scalar_type;
+  int64_t element_bytes;
 
   int64_t rank() const { return sizes.rank; }
+
+  // It ignores the strides of axes of size 1, which torch.compile is free to change.
+  bool is_channels_last() const {
+    return (rank() == 4 || rank() == 5) && sizes[1] > 1 && strides[1] == 1 &&
+           std::any_of(sizes.begin() + 2, sizes.end(), [](int64_t size) { return size > 1; });
+  }
 };
 
 // Prints a type by its Python name.
@@ -47,6 +56,9 @@ class Call {
 
   // An uninitialised tensor: contiguous, or with axis 1 innermost in memory.
   Tensor allocate(Dims sizes, ScalarType type, bool channels_last = false) const;
+
+  // `value` in the type of `like`. Refuses one that the type cannot hold.
+  Pattern encode(const char* name, double value, const TensorView& like) const;
 
   const Check check;
   const Device device;

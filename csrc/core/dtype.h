@@ -44,6 +44,11 @@ struct Bool {
   uint8_t bits;
 };
 
+// One value of any type, repeated.
+struct alignas(16) Pattern {
+  char bytes[16];
+};
+
 // The type that coordinates and sums use for elements of type T.
 template <class T>
 using RealFor = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -108,23 +113,25 @@ TORCH_OPS_INLINE double read_number(const void* data, DType type, int64_t index)
   }
 }
 
-// Calls visit(T{}) with the C++ type of a floating, uint8 or bool DType.
+// These call visit(T{}) with the C++ type of a DType.
 template <class Visit>
-void with_pixel_type(DType type, Visit visit) {
+void with_float_type(DType type, Visit visit) {
   switch (type) {
-    case DType::kFloat32:
-      return visit(float{});
     case DType::kFloat64:
       return visit(double{});
     case DType::kFloat16:
       return visit(Half{});
     case DType::kBFloat16:
       return visit(BFloat16{});
-    case DType::kBool:
-      return visit(Bool{});
     default:
-      return visit(uint8_t{});
+      return visit(float{});
   }
+}
+
+template <class Visit>
+void with_pixel_type(DType type, Visit visit) {
+  if (type == DType::kBool) return visit(Bool{});
+  type == DType::kUInt8 ? visit(uint8_t{}) : with_float_type(type, visit);
 }
 
 }  // namespace torch_ops

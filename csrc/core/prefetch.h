@@ -13,6 +13,12 @@ TORCH_OPS_INLINE void prefetch(const void* base, int64_t bytes_ahead) {
                      0, 2);
 }
 
+// Stores that miss the cache wait one after another, unless they come in rising order.
+TORCH_OPS_INLINE void prefetch_for_writing(const void* base, int64_t bytes_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes_ahead),
+                     1, 3);
+}
+
 class Prefetcher {
  public:
   Prefetcher() = default;

@@ -29,15 +29,34 @@ TORCH_OPS_INLINE P make_pack(Element element) {
   return pack;
 }
 
-// Going through uint4 keeps the compiler from splitting the access by element.
-template <class T>
-TORCH_OPS_INLINE Pack<T, kPackSize<T>> load_pack(const T* source) {
-  return bit_cast<Pack<T, kPackSize<T>>>(*reinterpret_cast<const uint4*>(source));
+// Calls visit(Word{}) with a type of 1, 2, 4, 8 or 16 bytes, for kernels that only copy.
+template <class Visit>
+void with_word_type(int64_t bytes, Visit visit) {
+  if (bytes == 16) return visit(uint4{});
+  if (bytes == 8) return visit(uint64_t{});
+  if (bytes == 4) return visit(uint32_t{});
+  bytes == 2 ? visit(uint16_t{}) : visit(uint8_t{});
 }
 
-template <class T>
-TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kPackSize<T>> pack) {
-  *reinterpret_cast<uint4*>(target) = bit_cast<uint4>(pack);
+// These access global memory. The compiler would split a plain access of 16 bytes by element.
+template <int kCount, class T>
+TORCH_OPS_INLINE Pack<T, kCount> load_pack(const T* source) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) * kCount == 16) {
+    return bit_cast<Pack<T, kCount>>(__ldg(reinterpret_cast<const uint4*>(source)));
+  } else
+#endif
+    return *reinterpret_cast<const Pack<T, kCount>*>(source);
+}
+
+template <class T, int kCount>
+TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kCount> pack) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof pack == 16) {
+    __stwb(reinterpret_cast<uint4*>(target), bit_cast<uint4>(pack));
+  } else
+#endif
+    *reinterpret_cast<Pack<T, kCount>*>(target) = pack;
 }
 
 // Rounds to nearest, ties to even.
@@ -48,7 +67,7 @@ TORCH_OPS_INLINE T from_real(RealFor<T> value) {
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return {__nv_bfloat16_raw(__float2bfloat16_rn(value)).x};
   } else {
-    return value;
+    return static_cast<T>(value);
   }
 }
 

@@ -40,9 +40,13 @@ TORCH_OPS_INLINE void store_real(T* target, Vec<RealFor<T>> value) {
 
 template <class T>
 TORCH_OPS_INLINE T from_real(RealFor<T> value) {
-  T converted[kLanes<RealFor<T>>];
-  store_real(converted, broadcast<Vec<RealFor<T>>>(value));
-  return converted[0];
+  if constexpr (std::is_arithmetic_v<T>) {
+    return static_cast<T>(value);
+  } else {
+    T converted[kLanes<float>];
+    store_real(converted, broadcast<Vec<float>>(value));
+    return converted[0];
+  }
 }
 
 // Copies `count` elements. One of the two types is the RealFor of the other.

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/dtype.h"
+#include "core/prefetch.h"
 #include "simd/isa.h"
 
 #ifdef __x86_64__
@@ -23,6 +24,8 @@
 #endif
 #include <immintrin.h>
 #pragma GCC diagnostic pop
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define TORCH_OPS_PRAGMA(...) _Pragma(#__VA_ARGS__)

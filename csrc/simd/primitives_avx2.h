@@ -43,6 +43,12 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
   _mm256_stream_si256(static_cast<__m256i*>(target), (__m256i)value);
 }
 
+inline constexpr bool kShufflesBytes = true;
+
+TORCH_OPS_INLINE Words shuffle_bytes(Words value, Words order) {
+  return (Words)_mm256_shuffle_epi8((__m256i)value, (__m256i)order);
+}
+
 TORCH_OPS_INLINE Words load_pieces(const char* source, int64_t step) {
   return (Words)_mm256_insertf128_ps(_mm256_castps128_ps256(load<__m128>(source)),
                                      load<__m128>(source + step), 1);

@@ -37,6 +37,12 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
   _mm512_stream_si512(static_cast<__m512i*>(target), (__m512i)value);
 }
 
+inline constexpr bool kShufflesBytes = true;
+
+TORCH_OPS_INLINE Words shuffle_bytes(Words value, Words order) {
+  return (Words)_mm512_shuffle_epi8((__m512i)value, (__m512i)order);
+}
+
 TORCH_OPS_INLINE Words load_pieces(const char* source, int64_t step) {
   __m512 value = _mm512_castps128_ps512(load<__m128>(source));
   value = _mm512_insertf32x4(value, load<__m128>(source + step), 1);

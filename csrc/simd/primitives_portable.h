@@ -51,6 +51,24 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
   store(__builtin_assume_aligned(target, kVectorBytes), value);
 }
 
+// Each byte of `order` picks a byte of its own 16-byte piece. SSE2 has no such instruction.
+#if defined(__aarch64__) || TORCH_OPS_VECTOR_BYTES > 16
+inline constexpr bool kShufflesBytes = true;
+#else
+inline constexpr bool kShufflesBytes = false;
+#endif
+
+TORCH_OPS_INLINE Words shuffle_bytes(Words value, Words order) {
+#ifdef __aarch64__
+  return (Words)vqtbl1q_u8((uint8x16_t)value, (uint8x16_t)order);
+#else
+  Vec<uint8_t> result{};
+  for (int i = 0; i < kVectorBytes; ++i)
+    result[i] = ((Vec<uint8_t>)value)[i / 16 * 16 + ((Vec<uint8_t>)order)[i]];
+  return (Words)result;
+#endif
+}
+
 // A vector made of 16-byte pieces that lie `step` bytes apart.
 TORCH_OPS_INLINE Words load_pieces(const char* source, int64_t step) {
   Words value;

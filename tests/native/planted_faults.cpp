@@ -40,7 +40,7 @@ __global__ void reverse_kernel(const Launch<Arguments> launch) {
   const Fault fault = launch.fault;
   const int offset =
       4 * (thread + (fault == kGlobalOverrun)) + (fault == kMisalignedLoad && thread == 0);
-  values[thread + (fault == kSharedOverrun)] = load_pack(launch.source + offset).values[0];
+  values[thread + (fault == kSharedOverrun)] = load_pack<4>(launch.source + offset).values[0];
   if (fault != kMissingBarrier && (fault != kDivergentBarrier || thread >= 32)) __syncthreads();
   const unsigned odd = fault != kDivergentVote || thread > 0 ? __ballot_sync(~0u, thread % 2) : 0;
   launch.target[thread] = odd == 0xaaaaaaaa ? values[kThreads - 1 - thread] : -1;

@@ -101,7 +101,7 @@ class BinReader {
     const auto read = [&](int y, int x) {
       const T* pixel = first + y * row_stride + x * column_stride;
       if constexpr (kInterleaved) {
-        const auto pack = load_pack(pixel);
+        const auto pack = load_pack<Values::kSize>(pixel);
         return make_pack<Values>([&](int i) { return to_real(pack.values[i]); });
       } else {
         return make_pack<Values>(

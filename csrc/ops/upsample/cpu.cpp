@@ -1,0 +1,31 @@
+#include "core/pages.h"
+#include "ops/upsample/params.h"
+
+namespace torch_ops::upsample {
+
+// The size of a block, and how many cover a plane.
+struct Blocks {
+  int64_t rows, columns;
+  Divisor<int64_t> down, across;
+};
+
+}  // namespace torch_ops::upsample
+
+#define TORCH_OPS_SIMD_SOURCE "ops/upsample/cpu_simd.h"
+#include "simd/each_isa.h"
+
+namespace torch_ops::upsample {
+
+void run(const CpuContext&, const Params& params) {
+  constexpr int64_t kBlockBytes = 8 << 10;
+  const auto write_blocks = TORCH_OPS_FOR_ACTIVE_ISA(write_blocks);
+  const int64_t rows = ceil_div(kBlockBytes, params.row_bytes());
+  const int64_t columns = ceil_div(kBlockBytes, params.pixel_bytes);
+  const Blocks blocks{rows, columns, Divisor(ceil_div(params.y.output_size.value(), rows)),
+                      Divisor(ceil_div(params.x.output_size.value(), columns))};
+  write_in_order(params.output, params.output_bytes(),
+                 params.planes * blocks.down.value() * blocks.across.value(),
+                 [&](Range<int64_t> range) { write_blocks(params, blocks, range); });
+}
+
+}  // namespace torch_ops::upsample
