@@ -17,7 +17,12 @@ STRICT = os.environ.get("TORCH_OPS_WERROR") == "1"
 
 # Geometry must round as torchvision's does, so only sums that ask for an FMA get one.
 CXX_FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fvisibility=hidden", "-Wall", "-Wextra"]
-CXX_FLAGS += ["-std=c++17", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
+CXX_FLAGS += [
+    "-std=c++17",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+    "-DTORCH_TARGET_VERSION=0x020a000000000000",
+]
 CXX_FLAGS += [f"-isystem{path}" for path in cpp_extension.include_paths()]
 NVCC_FLAGS = ["-O3", "-std=c++17", "-fmad=false", "-Xcompiler=-fvisibility=hidden", "--threads=0"]
 if STRICT:

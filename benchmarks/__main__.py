@@ -12,10 +12,20 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from benchmarks import anchors, measure, rearrange, region_pool, upsample
+from benchmarks import (
+    anchors,
+    boxes,
+    images,
+    measure,
+    multiscale,
+    proposals,
+    rearrange,
+    region_pool,
+    upsample,
+)
 from benchmarks.case import Case, Peer, Setup
 
-SUITES = [region_pool, rearrange, upsample, anchors]
+SUITES = [region_pool, rearrange, upsample, anchors, boxes, proposals, multiscale, images]
 INTERFACES = ["function", "module", "script", "compile"]
 MIB = 1 << 20
 

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import skimage.data
 import torch
 import torchvision
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from PIL import Image, ImageOps
+from photos import load_photo
 from torch import Tensor
 
 import torch_ops
@@ -59,11 +57,7 @@ def main() -> None:
     parser.add_argument("photo", nargs="?", type=Path, help="default: scikit-image's astronaut")
     parser.add_argument("--output", type=Path, default=Path("build/pooled.png"))
     args = parser.parse_args()
-    if args.photo:
-        pixels = np.array(ImageOps.exif_transpose(Image.open(args.photo)).convert("RGB"))
-    else:
-        pixels = skimage.data.astronaut()
-    photo = torch.from_numpy(pixels).permute(2, 0, 1)[None].float().contiguous()
+    photo = load_photo(args.photo)[None].float().contiguous()
     corner = torch.tensor([photo.shape[3], photo.shape[2]] * 2)
     boxes = [BOXES * corner]
 

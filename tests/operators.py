@@ -21,6 +21,13 @@ class Sample:
     def module(self):
         return _Wrapper(self.call)
 
+    def dynamic_shapes(self):
+        """For `module()`: the axes that change with the count."""
+        pairs = zip(self.inputs(3), self.inputs(4), strict=True)
+        return (
+            tuple({0: torch.export.Dim.DYNAMIC} if len(a) != len(b) else None for a, b in pairs),
+        )
+
 
 class _Wrapper(nn.Module):
     def __init__(self, function):
@@ -76,6 +83,59 @@ def anchors(base: Tensor):
     return torch_ops.grid_anchors(base, (30, 20), (16, 8))
 
 
+def _scored_boxes(count):
+    return random_boxes(count, 50, 50), torch.rand(count)
+
+
+def _two_box_sets(count):
+    return random_boxes(count, 50, 50), random_boxes(3 * count, 50, 50)
+
+
+def _network_outputs(count):
+    count = min(count, 9)
+    return torch.randn(count, 3, 6, 7), torch.randn(count, 12, 6, 7), random_boxes(126, 50, 50)
+
+
+def _masks_and_boxes(count):
+    return torch.rand(count, 1, 6, 6), random_boxes(count, 30, 40)
+
+
+def suppress(boxes: Tensor, scores: Tensor):
+    return torch_ops.nms(boxes, scores, 0.3)
+
+
+def suppress_in_groups(boxes: Tensor, scores: Tensor):
+    return torch_ops.batched_nms(boxes, scores, (boxes[:, 0] / 10).long(), 0.3, 40)
+
+
+def overlap(first: Tensor, second: Tensor):
+    return torch_ops.box_iou(first, second)
+
+
+def match(truths: Tensor, anchors: Tensor):
+    return torch_ops.match_boxes(truths, anchors, 0.5, 0.2, True)
+
+
+def propose(scores: Tensor, deltas: Tensor, anchors: Tensor):
+    sizes = anchors.new_full((scores.shape[0], 2), 45)
+    return torch_ops.generate_proposals(
+        [scores, -scores], [deltas, deltas], [anchors, anchors], sizes, 60, 70
+    )
+
+
+def align_pyramid(features: Tensor, rois: Tensor):
+    levels = [features, features[:, :, ::2, ::2]]
+    return torch_ops.multiscale_roi_align(levels, rois, 3, [1.0, 0.5], 2, False, 8, 1)
+
+
+def crop(images: Tensor, rois: Tensor):
+    return torch_ops.resized_crops([images[0], images[1, :, 4:]], rois, (5, 9), [0.5], [2.0])
+
+
+def paste(masks: Tensor, boxes: Tensor):
+    return torch_ops.paste_masks(masks, boxes, (30, 40))
+
+
 SAMPLES = {
     "RoIAlign": Sample("roi_align", torch_ops.RoIAlign(7, 1, 2), _map_and_rois),
     "roi_align list": Sample("roi_align", align_list, _map_and_boxes),
@@ -93,4 +153,14 @@ SAMPLES = {
     ),
     "deconv_upsample": Sample("deconv_upsample", upsample, _batch),
     "grid_anchors": Sample("grid_anchors", anchors, lambda count: (random_boxes(count, 9, 9),)),
+    "nms": Sample("nms", suppress, _scored_boxes, differentiable=False, data_dependent=True),
+    "batched_nms": Sample(
+        "batched_nms", suppress_in_groups, _scored_boxes, differentiable=False, data_dependent=True
+    ),
+    "box_iou": Sample("box_iou", overlap, _two_box_sets),
+    "match_boxes": Sample("match_boxes", match, _two_box_sets, differentiable=False),
+    "generate_proposals": Sample("generate_proposals", propose, _network_outputs),
+    "multiscale_roi_align": Sample("multiscale_roi_align", align_pyramid, _map_and_rois),
+    "resized_crops": Sample("resized_crops", crop, _map_and_rois),
+    "paste_masks": Sample("paste_masks", paste, _masks_and_boxes),
 }

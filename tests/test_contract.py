@@ -59,12 +59,19 @@ def test_opcheck(sample):
     assert set(results.values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize("route", ["script", "trace", "compile"])
+@pytest.mark.parametrize("route", ["script", "trace", "compile", "export"])
 def test_programs_equal_eager_at_any_count(sample, route):
     if route == "script":
         program = reloaded(torch.jit.script(sample.call))
     elif route == "trace":
         program = reloaded(torch.jit.trace(sample.call, sample.inputs(3)))
+    elif route == "export":
+        exported = torch.export.export(
+            sample.module(), sample.inputs(3), dynamic_shapes=sample.dynamic_shapes()
+        )
+        buffer = io.BytesIO()
+        torch.export.save(exported, buffer)
+        program = torch.export.load(buffer).module()
     else:
         program = torch.compile(sample.call, fullgraph=True, dynamic=True, backend="aot_eager")
     for count in (5, 0, 1, 9):
@@ -77,6 +84,8 @@ def test_meta_tensors_give_the_real_form(sample, count):
     def form(result):
         return [(each.shape, each.dtype, each.stride()) for each in tree_leaves(result)]
 
+    if sample.data_dependent:
+        pytest.skip("a meta tensor has no data for the length to depend on")
     inputs = sample.inputs(count)
     assert form(sample.call(*(each.to("meta") for each in inputs))) == form(sample.call(*inputs))
 
@@ -103,7 +112,7 @@ def test_backward_raises(sample, route):
 def test_no_other_kind_of_derivative_is_dropped(sample):
     first, *rest = sample.inputs(4)
     if not sample.differentiable:
-        return
+        pytest.skip("indices have no derivative")
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=sample.op):
         sample.call(forward_ad.make_dual(first, torch.ones_like(first)), *rest)
     with pytest.raises(RuntimeError):
@@ -152,9 +161,9 @@ def test_modes_change_nothing(sample, mode):
     ],
 )
 def test_tensors_that_are_not_plain_are_refused(sample, spoil, message):
-    first, *rest = sample.inputs(2)
+    overload, (first, *rest) = native_call(sample, sample.inputs(2))
     with pytest.raises(ValueError, match=message):
-        sample.call(spoil(first), *rest)
+        overload(tree_map(spoil, first), *rest)
 
 
 def test_mixed_devices_are_refused(sample):

@@ -38,7 +38,7 @@ def _check_type(op: str, name: str, schema_type: Any, value: Any) -> None:
     elif schema_type.kind() == "ListType":
         for each in value if isinstance(value, (list, tuple)) else [value]:
             _check_type(op, f"each item of {name}", schema_type.getElementType(), each)
-    else:
+    elif not isinstance(value, torch.dtype):  # schemas call a dtype an int
         expected, types = _KINDS[schema_type.kind()]
         if not isinstance(value, types):
             raise TypeError(

@@ -1,4 +1,4 @@
-"""The memory formats of fake results."""
+"""The types and memory formats of fake results."""
 
 from collections.abc import Sequence
 
@@ -27,3 +27,8 @@ def empty(
         device=like.device,
         memory_format=formats[len(shape)] if channels_last else torch.contiguous_format,
     )
+
+
+def real_type(*tensors: Tensor) -> torch.dtype:
+    """The type that box arithmetic on these tensors uses."""
+    return torch.float64 if any(each.dtype == torch.float64 for each in tensors) else torch.float32

@@ -13,6 +13,8 @@ from torch_ops import _native
 from torch_ops._arguments import check_types
 
 _Fake = TypeVar("_Fake", bound=Callable[..., Any])
+# These return indices, which have no gradient to drop.
+_INDEX_RESULTS = {"nms", "batched_nms", "match_boxes"}
 _library = torch.library.Library("torch_ops", "FRAGMENT")
 
 
@@ -75,7 +77,7 @@ def _register_forward_only(name: str) -> None:
             return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
     def autograd_kernel(keys: torch.DispatchKeySet, *arguments: Any) -> Any:
-        if not _may_need_gradient(arguments):
+        if not _may_need_gradient(arguments) or name in _INDEX_RESULTS:
             return compute(keys, arguments)
         return _ForwardOnly.apply(name, lambda: compute(keys, arguments), *_tensors_in(arguments))
 

@@ -1,4 +1,4 @@
-"""RoIAlign and RoIPool."""
+"""RoIAlign, RoIPool and RoIAlign over a feature pyramid."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_ops import _layout
-from torch_ops._arguments import BroadcastingList2, pair, tensor_list
+from torch_ops._arguments import BroadcastingList2, number_list, pair, tensor_list
 from torch_ops._registration import call, register_operator
 
 
@@ -93,6 +93,46 @@ def roi_pool(
     return torch.ops.torch_ops.roi_pool(*arguments)
 
 
+@torch.fx.wrap
+def multiscale_roi_align(
+    features: list[Tensor],
+    boxes: Tensor | list[Tensor],
+    output_size: BroadcastingList2[int],
+    spatial_scales: list[float],
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    canonical_scale: int | float = 224,
+    canonical_level: int = 4,
+    channels_last: bool = False,
+) -> Tensor:
+    """`roi_align` from whichever map of a pyramid suits each box's size.
+
+    A map's level is -log2 of its scale. A box goes to the level nearest to
+    floor(canonical_level + log2(sqrt(area) / canonical_scale)), or the finer of two as near.
+    `boxes` is `[K, 5]` or a list, and the result keeps their order.
+    """
+    if not torch.jit.is_scripting():
+        features = tensor_list("multiscale_roi_align", "features", features)[0]
+    tensors, per_image = tensor_list("multiscale_roi_align", "boxes", boxes)
+    height, width = pair("multiscale_roi_align", "output_size", output_size)
+    arguments = (
+        features,
+        tensors,
+        per_image,
+        height,
+        width,
+        number_list(spatial_scales),
+        sampling_ratio,
+        aligned,
+        number_list(canonical_scale)[0],
+        float(canonical_level),
+        channels_last,
+    )
+    if not torch.jit.is_scripting():
+        return call(torch.ops.torch_ops.multiscale_roi_align, arguments)
+    return torch.ops.torch_ops.multiscale_roi_align(*arguments)
+
+
 @register_operator("roi_align")
 @register_operator("roi_pool")
 def _fake_pool(
@@ -107,6 +147,13 @@ def _fake_pool(
     shape = sum(each.shape[0] for each in boxes), input.shape[1], height, width
     dtype = input.dtype if input.is_floating_point() else torch.float32
     return _layout.empty(input, shape, channels_last=options[-1], dtype=dtype)
+
+
+@register_operator("multiscale_roi_align")
+def _fake_multiscale(
+    features: list[Tensor], boxes: list[Tensor], per_image: bool, *rest: Any
+) -> Tensor:
+    return _fake_pool(features[0], boxes, per_image, None, *rest)
 
 
 class RoIAlign(nn.Module):

@@ -11,24 +11,31 @@ namespace torch_ops {
 // A Stream makes a call's device current for its lifetime and gives that device's current stream.
 // It is a parameter so that tests can run all the rest without a GPU.
 template <class Stream>
-class CudaBackend {
+class CudaBackend final : Stream, CudaContext {
  public:
   explicit CudaBackend(const Call& call)
-      : stream_(call),
-        context_{call.check, stream_.handle(), [this, &call](int64_t bytes) {
-                   return scratch_.emplace_back(call.allocate({&bytes, 1}, ScalarType::Byte))
-                       .mutable_data_ptr();
-                 }} {}
+      : Stream(call), CudaContext(call.check, Stream::handle()), call_(call) {}
 
-  CudaBackend(const CudaBackend&) = delete;
-
-  const CudaContext& context() const { return context_; }
+  const CudaContext& context() const { return *this; }
 
  private:
-  Stream stream_;
+  void* allocate(int64_t bytes) const override {
+    return scratch_.emplace_back(call_.allocate({&bytes, 1}, ScalarType::Byte)).mutable_data_ptr();
+  }
+
+  const int64_t* argsort(int64_t rows, int64_t columns, int key_bytes,
+                         const std::function<void(void*)>& write_keys) const override {
+    const int64_t sizes[] = {rows, columns};
+    const Tensor keys =
+        call_.allocate({sizes, 2}, key_bytes == 8 ? ScalarType::Long : ScalarType::Int);
+    write_keys(keys.mutable_data_ptr());
+    return static_cast<const int64_t*>(
+        scratch_.emplace_back(stable_argsort(keys)).const_data_ptr());
+  }
+
+  const Call& call_;
   // Freed before the kernels finish. That is safe: torch reuses it only later on the same stream.
   mutable std::vector<Tensor> scratch_;
-  CudaContext context_;
 };
 
 }  // namespace torch_ops

@@ -79,6 +79,8 @@ std::ostream& operator<<(std::ostream& stream, TypeName name) {
   return stream << describe(name.type).name;
 }
 
+DType dtype_of(ScalarType type) { return describe(type).dtype; }
+
 Device device_of(const Tensor& tensor) {
   Device device{0, tensor.get_device_index()};
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_device_type(tensor.get(), &device.type));
@@ -146,6 +148,15 @@ Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
                                    " bytes for a tensor of shape ", sizes);
   }
   return Tensor(handle);
+}
+
+Tensor stable_argsort(const Tensor& keys) {
+  using torch::stable::detail::from;
+  // The tensor, stable, dim and descending.
+  StableIValue stack[] = {from(keys), from(true), from(int64_t{-1}), from(false)};
+  TORCH_ERROR_CODE_CHECK(
+      torch_call_dispatcher("aten::argsort", "stable", stack, TORCH_ABI_VERSION));
+  return torch::stable::detail::to<Tensor>(stack[0]);
 }
 
 }  // namespace torch_ops

@@ -46,6 +46,8 @@ struct TypeName {
 
 std::ostream& operator<<(std::ostream& stream, TypeName name);
 
+DType dtype_of(ScalarType type);
+
 // One call of an operator, on the device of its first tensor.
 class Call {
  public:
@@ -63,5 +65,8 @@ class Call {
   const Check check;
   const Device device;
 };
+
+// Along the last axis of a contiguous tensor, by torch's own kernel.
+Tensor stable_argsort(const Tensor& keys);
 
 }  // namespace torch_ops

@@ -84,6 +84,12 @@ TORCH_OPS_INLINE float to_real(Half value) {
 #endif
 }
 
+// Rounds halves up and saturates. NaN gives 0.
+template <class Real>
+TORCH_OPS_INLINE uint8_t to_pixel(Real value) {
+  return value > 0 ? static_cast<uint8_t>(smaller<Real>(value, 255) + Real{0.5}) : 0;
+}
+
 TORCH_OPS_INLINE double read_number(const void* data, DType type, int64_t index) {
   switch (type) {
     case DType::kFloat32:
@@ -114,8 +120,9 @@ TORCH_OPS_INLINE double read_number(const void* data, DType type, int64_t index)
 }
 
 // These call visit(T{}) with the C++ type of a DType.
+TORCH_OPS_EITHER_SIDE
 template <class Visit>
-void with_float_type(DType type, Visit visit) {
+TORCH_OPS_INLINE void with_float_type(DType type, Visit visit) {
   switch (type) {
     case DType::kFloat64:
       return visit(double{});

@@ -6,8 +6,11 @@
 
 #ifdef __CUDACC__
 #define TORCH_OPS_INLINE __host__ __device__ __forceinline__
+// Before a template that is given host callbacks on the host, and device ones on the device.
+#define TORCH_OPS_EITHER_SIDE _Pragma("nv_exec_check_disable")
 #else
 #define TORCH_OPS_INLINE inline __attribute__((always_inline))
+#define TORCH_OPS_EITHER_SIDE
 #endif
 
 // UNROLL keeps an array in registers; NO_UNROLL is for loops that usually run once or twice.

@@ -59,13 +59,15 @@ TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kCount> pack) {
     *reinterpret_cast<Pack<T, kCount>*>(target) = pack;
 }
 
-// Rounds to nearest, ties to even.
-template <class T>
-TORCH_OPS_INLINE T from_real(RealFor<T> value) {
-  if constexpr (std::is_same_v<T, Half>) {
-    return {__half_raw(__float2half_rn(value)).x};
+// Rounds to nearest, ties to even for floating types, and as to_pixel does for uint8.
+template <class T, class Real>
+TORCH_OPS_INLINE T from_real(Real value) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    return to_pixel(value);
+  } else if constexpr (std::is_same_v<T, Half>) {
+    return {__half_raw(__float2half_rn(static_cast<float>(value))).x};
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    return {__nv_bfloat16_raw(__float2bfloat16_rn(value)).x};
+    return {__nv_bfloat16_raw(__float2bfloat16_rn(static_cast<float>(value))).x};
   } else {
     return static_cast<T>(value);
   }

@@ -24,9 +24,8 @@ TORCH_OPS_INLINE V load_real(const T* source) {
   }
 }
 
-// Rounds to nearest, ties to even.
 template <class T>
-TORCH_OPS_INLINE void store_real(T* target, Vec<RealFor<T>> value) {
+TORCH_OPS_INLINE void store_floats(T* target, Vec<float> value) {
   if constexpr (std::is_same_v<T, Half>) {
     store_halves(target, value);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
@@ -34,22 +33,41 @@ TORCH_OPS_INLINE void store_real(T* target, Vec<RealFor<T>> value) {
     const Words rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
     store_narrowed(&target->bits, rounded | ((Words)(value != value) & 0x7fc0));
   } else {
-    store(target, value);
+    const Vec<float> positive = value > 0 ? value : 0;
+    store_narrowed(target, (Words) __builtin_convertvector((positive < 255 ? positive : 255) + 0.5f,
+                                                           Vec<int32_t>));
   }
 }
 
-template <class T>
-TORCH_OPS_INLINE T from_real(RealFor<T> value) {
-  if constexpr (std::is_arithmetic_v<T>) {
+// Rounds to nearest: ties to even for floating types, and as to_pixel does for uint8.
+template <class T, class Real>
+TORCH_OPS_INLINE T from_real(Real value) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    return to_pixel(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
     return static_cast<T>(value);
   } else {
     T converted[kLanes<float>];
-    store_real(converted, broadcast<Vec<float>>(value));
+    store_floats(converted, broadcast<Vec<float>>(static_cast<float>(value)));
     return converted[0];
   }
 }
 
-// Copies `count` elements. One of the two types is the RealFor of the other.
+// The same for a vector.
+template <class T, class V>
+TORCH_OPS_INLINE void store_real(T* target, V value) {
+  constexpr int kCount = sizeof value / sizeof value[0];
+  if constexpr (std::is_floating_point_v<T>) {
+    typedef T Converted __attribute__((vector_size(kCount * sizeof(T))));
+    const Converted converted = __builtin_convertvector(value, Converted);
+    __builtin_memcpy(target, &converted, sizeof converted);
+  } else if constexpr (sizeof value[0] == sizeof(float)) {
+    store_floats(target, value);
+  } else {
+    for (int i = 0; i < kCount; ++i) target[i] = from_real<T>(value[i]);
+  }
+}
+
 template <class From, class To>
 TORCH_OPS_INLINE void convert(const From* source, To* target, int64_t count) {
   using V = Vec<RealFor<From>>;

@@ -29,6 +29,12 @@ TORCH_OPS_INLINE void store_narrowed(uint16_t* target, Words value) {
                                  _mm256_extracti128_si256((__m256i)value, 1)));
 }
 
+TORCH_OPS_INLINE void store_narrowed(uint8_t* target, Words value) {
+  __m128i halves;
+  store_narrowed(reinterpret_cast<uint16_t*>(&halves), value);
+  store(target, _mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
+}
+
 TORCH_OPS_INLINE float load_half(const Half* source) { return _cvtsh_ss(source->bits); }
 
 TORCH_OPS_INLINE Vec<float> load_halves(const Half* source) {

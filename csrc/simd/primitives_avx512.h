@@ -25,6 +25,10 @@ TORCH_OPS_INLINE void store_narrowed(uint16_t* target, Words value) {
   store(target, _mm512_cvtepi32_epi16((__m512i)value));
 }
 
+TORCH_OPS_INLINE void store_narrowed(uint8_t* target, Words value) {
+  store(target, _mm512_cvtepi32_epi8((__m512i)value));
+}
+
 TORCH_OPS_INLINE Vec<float> load_halves(const Half* source) {
   return _mm512_cvtph_ps(load<__m256i>(source));
 }

@@ -17,9 +17,12 @@ TORCH_OPS_INLINE Words load_widened(const Narrow* source) {
                                  Words);
 }
 
-// Each lane must fit 16 bits.
-TORCH_OPS_INLINE void store_narrowed(uint16_t* target, Words value) {
-  store(target, __builtin_convertvector(value, Vec<uint16_t, kLanes<uint32_t>>));
+// Each lane must fit the narrow type.
+template <class Narrow>
+TORCH_OPS_INLINE void store_narrowed(Narrow* target, Words value) {
+  store(target,
+        __builtin_convertvector(__builtin_convertvector(value, Vec<uint16_t, kLanes<uint32_t>>),
+                                Vec<Narrow, kLanes<uint32_t>>));
 }
 
 TORCH_OPS_INLINE float load_half(const Half* source) { return to_real(*source); }

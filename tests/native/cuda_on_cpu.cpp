@@ -219,7 +219,15 @@ const uint64_t* exchange_in_warp(unsigned mask, uint64_t value) {
 }  // namespace cuda_on_cpu
 
 // Hidden, so that a real CUDA runtime in the same process is not called instead.
-asm(".hidden cudaGetLastError, cudaGetErrorString");
+asm(".hidden cudaGetLastError, cudaGetErrorString, cudaMemcpyAsync, cudaStreamSynchronize");
+
+cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind,
+                            cudaStream_t) {
+  std::memcpy(target, source, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 
 cudaError_t cudaGetLastError() { return std::exchange(cuda_on_cpu::last_error, cudaSuccess); }
 

@@ -44,6 +44,21 @@ const uint64_t* exchange_in_warp(unsigned mask, uint64_t value);
 #define TORCH_OPS_LAUNCH(kernel, grid, threads, stream, arguments) \
   ((void)stream, cuda_on_cpu::launch(grid, threads, [&] { kernel(arguments); }))
 
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
+
+template <class T>
+T atomicOr(T* target, T value) {
+  return __atomic_fetch_or(target, value, __ATOMIC_RELAXED);
+}
+
+// Fibers switch only at barriers, so nothing comes between the load and the store.
+template <class T>
+T atomicMax(T* target, T value) {
+  const T old = __atomic_load_n(target, __ATOMIC_RELAXED);
+  if (value > old) __atomic_store_n(target, value, __ATOMIC_RELAXED);
+  return old;
+}
+
 inline unsigned __ballot_sync(unsigned mask, bool vote) {
   const uint64_t* votes = cuda_on_cpu::exchange_in_warp(mask, vote);
   unsigned result = 0;

@@ -9,33 +9,27 @@ namespace {
 
 using namespace cuda;
 
-constexpr int kThreads = 256;
-
-struct Arguments {
+template <class T>
+struct WriteAnchor {
   Params params;
   Divisor<int64_t> count, width;
-};
 
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    anchors_kernel(const __grid_constant__ Launch<Arguments> launch) {
-  const int64_t index = launch.block() * kThreads + threadIdx.x;
-  int64_t y = index;
-  const int64_t anchor = launch.count.take(y), x = launch.width.take(y);
-  if (y >= launch.params.height) return;
-  store_pack(
-      static_cast<T*>(launch.params.output) + 4 * index, make_pack<Pack<T, 4>>([&](int corner) {
-        return from_real<T>(coordinate<T>(launch.params, anchor, corner, corner % 2 ? y : x));
-      }));
-}
+  __device__ void operator()(int64_t index) const {
+    int64_t y = index;
+    const int64_t anchor = count.take(y), x = width.take(y);
+    store_pack(static_cast<T*>(params.output) + 4 * index, make_pack<Pack<T, 4>>([&](int corner) {
+                 return from_real<T>(coordinate<T>(params, anchor, corner, corner % 2 ? y : x));
+               }));
+  }
+};
 
 }  // namespace
 
 void run(const CudaContext& context, const Params& params) {
   with_anchor_type(params.dtype, [&](auto element) {
-    launch(context, anchors_kernel<decltype(element)>,
-           ceil_div<int64_t>(params.height * params.width * params.count, kThreads), kThreads,
-           Arguments{params, Divisor<int64_t>(params.count), Divisor<int64_t>(params.width)});
+    for_each_index(
+        context, params.height * params.width * params.count,
+        WriteAnchor<decltype(element)>{params, Divisor(params.count), Divisor(params.width)});
   });
 }
 

@@ -41,7 +41,7 @@ struct Arguments {
 
 // kCount is the number of elements that a thread moves at once.
 template <class T, int kCount, bool kPack>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     move_kernel(const __grid_constant__ Launch<Arguments> launch) {
   // One spare word per 128 bytes keeps the streams' strided accesses off each other's banks.
   constexpr int kLine = 128 / sizeof(T), kGap = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
@@ -84,8 +84,8 @@ __global__ void __launch_bounds__(kThreads)
     return Place{static_cast<T*>(launch.packed) + packed_rows[row] + x, item * kCount, 1};
   };
 
-  // Four loads are on their way before the first is used.
-  constexpr int kBatch = 4;
+  // Several loads are on their way before the first is used, as far as registers allow.
+  constexpr int kBatch = kCount < 16 ? 4 : 2;
   const int items = launch.way_packs.value() * ways;
   for (int base = thread; base < items; base += kBatch * kThreads) {
     Place places[kBatch];

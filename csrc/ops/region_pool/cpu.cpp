@@ -13,7 +13,9 @@ void run(const CpuContext& context, const Params& params, const std::vector<BoxR
     const auto run_tasks = TORCH_OPS_FOR_ACTIVE_ISA(run_tasks<T, decltype(reduction)::value>);
     const Schedule<RealFor<T>> schedule(context.check, params, boxes,
                                         TORCH_OPS_FOR_ACTIVE_ISA(kWidth<T>));
-    prepare_pages(params.output, params.output_size() * sizeof(OutputFor<T>));
+    size_t element_bytes = 0;
+    with_output_type(params.output_type, [&](auto element) { element_bytes = sizeof element; });
+    prepare_pages(params.output, params.output_size() * element_bytes);
 
     // Together, the workers stage no more than one image's map.
     const FeatureMap& map = params.levels[0];

@@ -10,23 +10,34 @@ struct Patch {
   Range<int> rows;
 };
 
-template <class Out>
-class OutputWriter {
+template <class Real>
+class Output {
  public:
-  using Real = RealFor<Out>;
+  virtual ~Output() = default;
 
-  OutputWriter(const Params& params, Scratch& spare)
+  // The tile is [bin][channel] if `interleaved`, else [channel][bin]; `stride` is its row stride.
+  // Its memory must reach to a whole number of vectors' worth of rows, and it may be changed.
+  virtual void write(const Patch& patch, Real* tile, int64_t stride, bool interleaved) const = 0;
+  virtual void fill(const Patch& patch, Real value) const = 0;
+  // The patch itself, if it can serve as a [bin][channel] tile with this stride; else null.
+  virtual Real* as_tile(const Patch& patch, int64_t stride) const = 0;
+  // Fetches the patch's memory while its values are computed, if that memory is one run.
+  virtual Prefetcher prefetcher(const Patch& patch) const = 0;
+};
+
+template <class Real, class Out>
+class TypedOutput final : public Output<Real> {
+ public:
+  TypedOutput(const Params& params, Scratch& spare)
       : params_(params),
         spare_(spare),
         streaming_(std::is_same_v<Out, Real> &&
                    params.output_size() * sizeof(Out) >= kStreamingBytes) {}
 
-  ~OutputWriter() { finish_streaming(); }
+  ~TypedOutput() override { finish_streaming(); }
 
-  // The tile is [bin][channel] if `interleaved`, else [channel][bin]; `stride` is its row stride.
-  // Its memory must reach to a whole number of vectors' worth of rows.
-  [[gnu::noinline]] void write(const Patch& patch, Real* tile, int64_t stride,
-                               bool interleaved) const {
+  void write(const Patch& patch, Real* tile, int64_t stride, bool interleaved) const override {
+    if (params_.normalisation.count > 0) normalise(patch, tile, stride, interleaved);
     const Matrix target = matrix(patch);
     if (interleaved == params_.channels_last) return copy_rows(tile, stride, target);
     if (target.rows == 1 && stride == 1) return copy_run(tile, 0, 1, target.columns, target.data);
@@ -48,29 +59,23 @@ class OutputWriter {
     });
   }
 
-  TORCH_OPS_INLINE void write_one(int64_t box, int64_t channel, int64_t bin, Real value) const {
-    static_cast<Out*>(params_.output)[params_.output_index(box, channel, bin)] =
-        from_real<Out>(value);
-  }
-
-  // The patch itself, if it can serve as a [bin][channel] tile with this stride; else null.
-  TORCH_OPS_INLINE Real* as_tile(const Patch& patch, int64_t stride) const {
+  Real* as_tile(const Patch& patch, int64_t stride) const override {
     if constexpr (std::is_same_v<Out, Real>) {
       const Matrix target = matrix(patch);
       const bool same_form = target.columns == stride && target.stride == stride;
-      if (params_.channels_last && same_form && !streaming_) return target.data;
+      if (params_.channels_last && same_form && !streaming_ && params_.normalisation.count == 0)
+        return target.data;
     }
     return nullptr;
   }
 
-  // Fetches the patch's memory while its values are computed, if that memory is one run.
-  TORCH_OPS_INLINE Prefetcher prefetcher(const Patch& patch) const {
+  Prefetcher prefetcher(const Patch& patch) const override {
     const Matrix target = matrix(patch);
     if (streaming_ || target.stride != target.columns) return {};
     return {target.data, target.rows * target.columns * sizeof(Out)};
   }
 
-  void fill(const Patch& patch, Real value) const {
+  void fill(const Patch& patch, Real value) const override {
     const Out converted = from_real<Out>(value);
     const Matrix target = matrix(patch);
     for (int64_t row = 0; row < target.rows; ++row) {
@@ -94,6 +99,20 @@ class OutputWriter {
                 params_.output_index(patch.box, patch.channels.begin, first_bin);
     if (params_.channels_last) return {data, bins, patch.channels.size(), params_.channels};
     return {data, patch.channels.size(), bins, params_.bins()};
+  }
+
+  void normalise(const Patch& patch, Real* tile, int64_t stride, bool interleaved) const {
+    const int64_t bins = int64_t{patch.rows.size()} * params_.output_width,
+                  step = interleaved ? stride : 1;
+    for (int64_t i = 0; i < patch.channels.size(); ++i) {
+      const Real gain = params_.normalisation.gain<Real>(patch.channels.begin + i),
+                 bias = params_.normalisation.bias<Real>(patch.channels.begin + i);
+      Real* const values = tile + i * (interleaved ? 1 : stride);
+      int64_t bin = 0;
+      for (; step == 1 && bin + kStep <= bins; bin += kStep)
+        store(values + bin, load<V>(values + bin) * gain + bias);
+      for (; bin < bins; ++bin) values[bin * step] = values[bin * step] * gain + bias;
+    }
   }
 
   void copy_rows(Real* source, int64_t stride, const Matrix& target) const {
@@ -139,5 +158,14 @@ class OutputWriter {
   Scratch& spare_;
   const bool streaming_;
 };
+
+template <class Real>
+std::unique_ptr<Output<Real>> make_output(const Params& params, Scratch& spare) {
+  Output<Real>* output = nullptr;
+  with_output_type(params.output_type, [&](auto element) {
+    output = new TypedOutput<Real, decltype(element)>(params, spare);
+  });
+  return std::unique_ptr<Output<Real>>(output);
+}
 
 }  // namespace torch_ops::region_pool::TORCH_OPS_ISA

@@ -14,6 +14,7 @@ enum class Route {
   kInterleaved,  // vectors along the channels of a channels_last map
   kStaged,       // the same, on rows transposed once for many overlapping boxes
   kPlanar,       // vectors along x
+  kPacked,       // vectors along the rows of an image with a few interleaved channels
   kScalar,       // any strides
 };
 
@@ -49,7 +50,8 @@ struct GroupPlan {
   std::vector<BinTaps> bins;
   // A y tap's pixel is a row of the map. An x tap's is a position among the box's `columns`.
   std::vector<Tap<Real>> taps;
-  // The map's columns that each box reads. On the planar route, each starts a vector of them.
+  // The map's columns that each box reads. On the planar and packed routes, each starts a vector of
+  // them.
   std::vector<int32_t> columns;
 };
 
@@ -74,7 +76,7 @@ class Planner {
       for (; end < count && source(end) == source(begin); ++end) add_box(regions[end]);
       Run run{};
       run.boxes = {begin, end};
-      run.map = &params_.levels[regions[begin].level];
+      run.map = &map_of<Real>(params_, regions[begin]);
       run.image = regions[begin].image;
       if (regions[begin].kind == RegionKind::kValid) add_route(run);
       plan_.runs.push_back(run);
@@ -134,11 +136,16 @@ class Planner {
       run.route = Route::kInterleaved;
     } else if (4 * params_.channels >= 3 * lanes_ && plan_staging(run)) {
       run.route = Route::kStaged;
+    } else if (map.channel_stride == 1 && map.column_stride == params_.channels &&
+               params_.channels > 1 && map.width >= lanes_ && 2 * params_.output_height > lanes_) {
+      run.route = Route::kPacked;
     } else {
       run.route = map.column_stride == 1 && map.width >= lanes_ ? Route::kPlanar : Route::kScalar;
     }
     for (size_t box = run.boxes.begin; box < run.boxes.end; ++box) {
-      add_columns(plan_.boxes[box], run.route == Route::kPlanar ? lanes_ : 1, map.width);
+      add_columns(plan_.boxes[box],
+                  run.route == Route::kPlanar || run.route == Route::kPacked ? lanes_ : 1,
+                  map.width);
     }
   }
 

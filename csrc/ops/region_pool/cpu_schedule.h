@@ -69,7 +69,7 @@ class Schedule {
   void read_regions(const Check& check, const std::vector<BoxRows>& boxes) {
     regions_.reserve(params_.box_count);
     for (const BoxRows& rows : boxes) {
-      for (int64_t row = 0; row < rows.count; ++row) {
+      for (int64_t row = 0; row < rows.corners.rows; ++row) {
         PlacedRegion<Real>& region = regions_.emplace_back();
         static_cast<Region<Real>&>(region) = read_region<Real>(params_, rows, row);
         region.row = regions_.size() - 1;
@@ -96,7 +96,7 @@ class Schedule {
     keys.reserve(regions_.size());
     for (const PlacedRegion<Real>& region : regions_) {
       const auto pixel = [](Real at) { return static_cast<uint64_t>(clamped<Real>(at, 0, 1e8)); };
-      const FeatureMap& level = params_.levels[region.level];
+      const FeatureMap& level = map_of(params_, region);
       const uint64_t map = static_cast<uint64_t>(region.image) * kMaxLevels + region.level;
       keys.push_back({region.kind == RegionKind::kValid ? map : ~uint64_t{0},
                       pixel(region.y2 * unit(level.height)) / kBandRows << 32 |
@@ -113,14 +113,15 @@ class Schedule {
   }
 
   Estimate estimate(const Region<Real>& region) const {
-    const FeatureMap& map = params_.levels[region.level];
+    const FeatureMap& map = map_of(params_, region);
     const Method method = params_.sampling.method;
     const int ratio = method == Method::kBilinear ? 1 : params_.sampling.ratio;
     const bool repeats_pixels = method == Method::kSampleMax || method == Method::kCornerMax;
     const auto taps = [&](Real from, Real to, int size, double bins) {
       const double extent = std::abs(clamped<Real>(to * unit(size), 0, size) -
                                      clamped<Real>(from * unit(size), 0, size));
-      if (ratio == 0) return (repeats_pixels ? 4 : 1) * extent + 2 * bins;
+      if (ratio == 0)
+        return (repeats_pixels ? 4 : method == Method::kResize ? 2 : 1) * extent + 2 * bins;
       const double corners = 2 * ratio * bins;
       return repeats_pixels ? corners : std::min(corners, extent + 2 * bins);
     };

@@ -22,7 +22,7 @@ class Worker {
       : params_(params),
         workspace_(workspace),
         plan_(workspace.plan),
-        writer_(params, workspace.spare) {}
+        output_(make_output<Real>(params, workspace.spare)) {}
 
   // The workspace must hold the plan of the task's boxes.
   void run(const Task& task, int64_t slab_channels) {
@@ -55,7 +55,7 @@ class Worker {
     const BoxPlan* const end = plan_.boxes.data() + run.boxes.end;
     if (run.route == Route::kFill) {
       for (auto box = begin; box < end; ++box) {
-        writer_.fill({box->row, channels, rows}, filler<Real>(box->kind));
+        output_->fill({box->row, channels, rows}, filler<Real>(box->kind));
       }
       return;
     }
@@ -73,9 +73,9 @@ class Worker {
     pixels.inner_stride = map.channel_stride;
     pixels.tap_stride = map.row_stride;
     pixels.pixel_mask = -1;
-    if (run.route == Route::kPlanar || run.route == Route::kScalar) {
+    if (run.route == Route::kPlanar || run.route == Route::kPacked || run.route == Route::kScalar) {
       for (auto box = begin; box < end; ++box) {
-        pool_by_lines(*box, pixels, run.route == Route::kPlanar, {box->row, channels, rows});
+        pool_by_lines(*box, pixels, run.route, {box->row, channels, rows});
       }
       return;
     }
@@ -102,6 +102,10 @@ class Worker {
 
   [[gnu::flatten]] void pool_directly(const BoxPlan& box, const FeatureMap& map, const T* image,
                                       const Patch& patch) {
+    const int64_t bins = int64_t{patch.rows.size()} * params_.output_width;
+    Real* const tile =
+        workspace_.tile.template reserve<Real>((patch.channels.size() + kWidth) * bins);
+    Real* next = tile;
     for (int64_t channel = patch.channels.begin; channel < patch.channels.end; ++channel) {
       const T* plane = image + channel * map.channel_stride;
       const auto read = [&](int y, int x) {
@@ -109,12 +113,12 @@ class Worker {
       };
       for (int row = patch.rows.begin; row < patch.rows.end; ++row) {
         for (int column = 0; column < params_.output_width; ++column) {
-          writer_.write_one(patch.box, channel, int64_t{row} * params_.output_width + column,
-                            reduce_bin<kReduction, Real>(taps_of(box.first_y_bin + row),
-                                                         taps_of(box.first_x_bin + column), read));
+          *next++ = reduce_bin<kReduction, Real>(taps_of(box.first_y_bin + row),
+                                                 taps_of(box.first_x_bin + column), read);
         }
       }
     }
+    output_->write(patch, tile, bins, false);
   }
 
   // Vectors run along channels. `pixels` starts `lead` channels before the patch.
@@ -129,7 +133,7 @@ class Worker {
     const int line_rows = rows_within(16384, line_size, tile_rows);
     Real* const tile =
         workspace_.tile.template reserve<Real>(tile_rows * row_size + kWidth * channels);
-    prefetcher_ = writer_.prefetcher(patch);
+    prefetcher_ = output_->prefetcher(patch);
     Real* const lines = workspace_.lines.template reserve<Real>(line_rows * line_size);
 
     // lines is [row][column][channel], tile is [row][bin][channel]
@@ -142,7 +146,7 @@ class Worker {
     columns.target_outer_stride = row_size;
 
     for_each_part(patch.rows, tile_rows, [&](Range<int> rows) {
-      Real* const in_place = writer_.as_tile({patch.box, patch.channels, rows}, channels);
+      Real* const in_place = output_->as_tile({patch.box, patch.channels, rows}, channels);
       for_each_part(rows, line_rows, [&](Range<int> part) {
         Real* const bins = (in_place ? in_place : tile) + (part.begin - rows.begin) * row_size;
         columns.outer_count = part.size();
@@ -152,53 +156,59 @@ class Worker {
         });
       });
       if (in_place) return;
-      writer_.write({patch.box, patch.channels, rows}, tile + lead, channels, true);
+      output_->write({patch.box, patch.channels, rows}, tile + lead, channels, true);
     });
   }
 
   // Vectors run along lines, each one output row of one channel, so few channels still fill them.
-  void pool_by_lines(const BoxPlan& box, Sweep<T> pixels, bool planar, const Patch& patch) {
-    const int64_t width = box.columns.size() * (planar ? kWidth : 1);
-    const int64_t bin_count = params_.output_width;
-    const int64_t most_lines =
-        round_up<int64_t>(larger(rows_within(8192, larger(width, bin_count), INT_MAX), 32), kWidth);
+  // On the packed route a line holds all of its row's channels until it is transposed.
+  void pool_by_lines(const BoxPlan& box, Sweep<T> pixels, Route route, const Patch& patch) {
+    const bool packed = route == Route::kPacked, scalar = route == Route::kScalar;
+    const int64_t pack = packed ? params_.channels : 1, bin_count = params_.output_width;
+    const int64_t width = box.columns.size() * (scalar ? 1 : kWidth * pack);
+    const int64_t most_lines = round_up<int64_t>(
+        larger(rows_within(8192, larger(width, bin_count * pack), INT_MAX), packed ? 1 : 32),
+        kWidth);
     const int row_step = static_cast<int>(smaller<int64_t>(most_lines, patch.rows.size()));
-    int64_t channel_step = most_lines / row_step;
-    if (channel_step > 4) channel_step = channel_step / 4 * 4;
+    int64_t channel_step = packed ? pack : most_lines / row_step;
+    if (!packed && channel_step > 4) channel_step = channel_step / 4 * 4;
     const int64_t capacity =
-        round_up(smaller(channel_step, patch.channels.size()) * row_step, kWidth);
+        round_up(smaller(channel_step, patch.channels.size()) / pack * row_step, kWidth);
     Real* const lines = workspace_.lines.template reserve<Real>(capacity * width);
     Real* const columns = workspace_.columns.template reserve<Real>(capacity * width);
-    Real* const bins = workspace_.bins.template reserve<Real>(capacity * bin_count);
-    Real* const tile =
-        workspace_.tile.template reserve<Real>((capacity + kWidth * row_step) * bin_count);
+    Real* const bins = workspace_.bins.template reserve<Real>(capacity * pack * bin_count);
+    Real* const tile = workspace_.tile.template reserve<Real>(
+        (capacity * pack + kWidth * (packed ? capacity : row_step)) * bin_count);
 
     // lines is [line][column], columns is [column][line], bins is [bin][line], tile is [line][bin]
     const T* const image = pixels.source;
-    prefetcher_ = writer_.prefetcher(patch);
+    prefetcher_ = output_->prefetcher(patch);
     pixels.outer_indices = plan_.columns.data() + box.columns.begin;
     pixels.outer_count = box.columns.size();
     for_each_part(patch.channels, channel_step, [&](Range<int64_t> channels) {
       pixels.source = image + channels.begin * pixels.inner_stride;
       pixels.inner_count = channels.size();
       for_each_part(patch.rows, row_step, [&](Range<int> rows) {
-        const int64_t used = channels.size() * rows.size(), padded = round_up(used, kWidth);
-        pixels.target_outer_stride = planar ? kWidth : padded;
-        pixels.target_inner_stride = rows.size() * (planar ? width : 1);
+        const int64_t used = (packed ? 1 : channels.size()) * rows.size(),
+                      padded = round_up(used, kWidth), lanes = padded * pack;
+        pixels.target_outer_stride = scalar ? padded : kWidth * pack;
+        pixels.target_inner_stride = rows.size() * (scalar ? 1 : width);
         // Left-over bits in the unused lanes could be subnormal, which is slow.
-        if (used < padded && planar) std::fill(lines + used * width, lines + padded * width, 0);
-        if (used < padded && !planar) std::fill_n(columns, padded * width, 0);
-        for_each_pass(box, rows, bins, padded * bin_count, [&](int pass) {
-          if (planar) {
-            reduce_along_y<V, false>(box, rows, pass, pixels, lines, width);
-            transpose(lines, width, padded, width, columns, padded);
-          } else {
+        if (used < padded && !scalar) std::fill(lines + used * width, lines + padded * width, 0);
+        if (used < padded && scalar) std::fill_n(columns, padded * width, 0);
+        for_each_pass(box, rows, bins, lanes * bin_count, [&](int pass) {
+          if (scalar) {
             reduce_along_y<Real, false>(box, rows, pass, pixels, columns, 1);
+          } else {
+            packed ? reduce_along_y<V, true>(box, rows, pass, pixels, lines, width)
+                   : reduce_along_y<V, false>(box, rows, pass, pixels, lines, width);
+            transpose(lines, width, padded, width, columns, padded);
           }
-          reduce_along_x(box, line_sweep(columns, padded), bins, padded);
+          reduce_along_x(box, line_sweep(columns, lanes), bins, lanes);
         });
-        transpose(bins, padded, bin_count, padded, tile, bin_count);
-        writer_.write({patch.box, channels, rows}, tile, rows.size() * bin_count, false);
+        transpose(bins, lanes, bin_count, lanes, tile, bin_count);
+        output_->write({patch.box, channels, rows}, tile,
+                       (packed ? padded : rows.size()) * bin_count, false);
       });
     });
   }
@@ -267,7 +277,7 @@ class Worker {
   const Params& params_;
   Workspace<Real>& workspace_;
   const GroupPlan<Real>& plan_;
-  const OutputWriter<OutputFor<T>> writer_;
+  const std::unique_ptr<Output<Real>> output_;
   Prefetcher prefetcher_;
 };
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/region_pool/cuda.cuh"
 #include "ops/region_pool/cuda_staging.cuh"
 
@@ -32,7 +34,7 @@ void launch_pooling(const CudaContext& context, const Params& params,
     int64_t count = 0;
     for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
       arguments.boxes[i] = boxes[next];
-      count += boxes[next].count;
+      count += boxes[next].corners.rows;
     }
     launch(context, pool_kernel<T, kReduction, kInterleaved>,
            count * tiles * arguments.channel_parts, kThreads, arguments);
@@ -43,6 +45,7 @@ void launch_pooling(const CudaContext& context, const Params& params,
 // Staging moves every pixel twice, and gathering wastes most of each sector that it reads.
 template <class T>
 bool worth_interleaving(const Params& params) {
+  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
   double pixels_to_stage = 0;
   for (int level = 0; level < params.level_count; ++level) {
     const FeatureMap& map = params.levels[level];
@@ -53,20 +56,39 @@ bool worth_interleaving(const Params& params) {
          (params.channels >= 16 && 6.0 * params.box_count * params.bins() >= pixels_to_stage);
 }
 
+struct CopyMaps {
+  static constexpr int kCount = 48;
+  FeatureMap maps[kCount], *target;
+  __device__ void operator()(int64_t i) const { target[i] = maps[i]; }
+};
+
+// Kernel arguments, unlike a copy from the host, are kept by a captured graph.
+const FeatureMap* upload(const CudaContext& context, const FeatureMap* maps, int64_t count) {
+  FeatureMap* const result = context.scratch<FeatureMap>(count);
+  for (int64_t first = 0; first < count; first += CopyMaps::kCount) {
+    CopyMaps copy{{}, result + first};
+    const int64_t part = smaller<int64_t>(count - first, CopyMaps::kCount);
+    std::copy_n(maps + first, part, copy.maps);
+    for_each_index(context, part, copy);
+  }
+  return result;
+}
+
 }  // namespace
 
-void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
+void run(const CudaContext& context, const Params& on_host, const std::vector<BoxRows>& boxes) {
+  Params params = on_host;
+  if (params.image_maps) params.image_maps = upload(context, params.image_maps, params.images);
   with_kernel_types(params, [&](auto pixel, auto reduction) {
     using T = decltype(pixel);
     constexpr Reduction kReduction = decltype(reduction)::value;
-    if constexpr (std::is_same_v<T, OutputFor<T>>) {
+    if constexpr (sizeof(T) > 1) {
       if (worth_interleaving<T>(params)) {
-        Params interleaved = params;
         for (int level = 0; level < params.level_count; ++level) {
-          FeatureMap& map = interleaved.levels[level];
+          FeatureMap& map = params.levels[level];
           if (!is_interleaved<T>(map, params.channels)) map = staged<T>(context, params, map);
         }
-        return launch_pooling<T, kReduction, true>(context, interleaved, boxes);
+        return launch_pooling<T, kReduction, true>(context, params, boxes);
       }
     }
     launch_pooling<T, kReduction, false>(context, params, boxes);

@@ -7,7 +7,7 @@
 namespace torch_ops::region_pool::gpu {
 
 inline constexpr int kThreads = 256;
-inline constexpr int kMaxBoxTensors = 32;  // per launch; kernel arguments are limited to 4 KiB
+inline constexpr int kMaxBoxTensors = 24;  // per launch; kernel arguments are limited to 4 KiB
 
 // How a block reads a map.
 //  - Interleaved: neighbouring threads take neighbouring 16-byte packs of one pixel's channels.
@@ -55,7 +55,7 @@ __device__ Job<Real> find_job(const PoolArguments& arguments, int64_t block) {
   job.first_bin = int64_t{row} * params.output_width + column;
   job.box = arguments.first_box + block;
   const BoxRows* rows = arguments.boxes;
-  for (; block >= rows->count; ++rows) block -= rows->count;
+  for (; block >= rows->corners.rows; ++rows) block -= rows->corners.rows;
   job.region = read_region<Real>(params, *rows, block);
   return job;
 }
@@ -92,7 +92,7 @@ class BinReader {
 
  private:
   __device__ Values reduce_window(int bin, int64_t channel) const {
-    const FeatureMap& map = params_.levels[job_.region.level];
+    const FeatureMap& map = map_of(params_, job_.region);
     const int64_t row_stride = map.row_stride, column_stride = map.column_stride;
     const T* const first = static_cast<const T*>(map.data) + job_.region.image * map.image_stride +
                            channel * map.channel_stride;
@@ -122,25 +122,36 @@ class BinReader {
   bool table_is_whole_ = false;
 };
 
+// Normalises one value and writes it in whatever type the output has.
+template <class Real>
+__device__ void write_converted(const Params& params, RegionKind kind, int64_t index,
+                                int64_t channel, Real value) {
+  const Normalisation& normalisation = params.normalisation;
+  if (normalisation.count > 0 && kind == RegionKind::kValid)
+    value = value * normalisation.gain<Real>(channel) + normalisation.bias<Real>(channel);
+  with_output_type(params.output_type, [&](auto element) {
+    static_cast<decltype(element)*>(params.output)[index] = from_real<decltype(element)>(value);
+  });
+}
+
 template <class T, Reduction kReduction, bool kInterleaved>
 __global__ void __launch_bounds__(kThreads,
                                   sizeof(T) == 8 || kReduction == Reduction::kPairMax ? 2 : 3)
     pool_kernel(const __grid_constant__ Launch<PoolArguments> launch) {
   using Real = RealFor<T>;
-  using Out = OutputFor<T>;
   using Shape = Reading<T, kInterleaved>;
   constexpr int kPack = Shape::kPack;
   __shared__ Job<Real> job;
   __shared__ TapTable<Real> table;
   // [channel][bin]: turns interleaved results into whole runs of a contiguous output.
-  __shared__ Out turned[kInterleaved ? Shape::kSlabChannels * (Shape::kTileBins + 1) : 1];
+  __shared__ T turned[kInterleaved ? Shape::kSlabChannels * (Shape::kTileBins + 1) : 1];
 
   const Params& params = launch.params;
   const int thread = threadIdx.x;
   if (thread == 0) job = find_job<Real>(launch, launch.block());
   __syncthreads();
 
-  Out* const output = static_cast<Out*>(params.output);
+  T* const output = static_cast<T*>(params.output);  // if kInterleaved
   const int bins = job.tile.bins(), turned_stride = bins | 1;
   const bool turn = kInterleaved && !params.channels_last;
   BinReader<T, kReduction, kInterleaved> reader(params, job, table);
@@ -155,29 +166,33 @@ __global__ void __launch_bounds__(kThreads,
       const auto values = reader.pool(active, bin, slab + channel);
       if (!active) continue;
 
-      const auto result =
-          make_pack<Pack<Out, kPack>>([&](int i) { return from_real<Out>(values.values[i]); });
-      Out* const target =
-          output + params.output_index(job.box, slab + channel, job.first_bin + bin);
+      const int64_t index = params.output_index(job.box, slab + channel, job.first_bin + bin);
       if constexpr (kInterleaved) {
+        const auto result =
+            make_pack<Pack<T, kPack>>([&](int i) { return from_real<T>(values.values[i]); });
         if (!turn && params.channels % kPack == 0) {
-          store_pack(target, result);
+          store_pack(output + index, result);
           continue;
         }
-      }
-      TORCH_OPS_UNROLL
-      for (int i = 0; i < kPack; ++i) {
-        if (turn) {
-          turned[(channel + i) * turned_stride + bin] = result.values[i];
-        } else if (channel + i < channels) {
-          target[params.channels_last ? i : i * params.bins()] = result.values[i];
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kPack; ++i) {
+          if (turn) turned[(channel + i) * turned_stride + bin] = result.values[i];
+          if (!turn && channel + i < channels) output[index + i] = result.values[i];
+        }
+      } else {
+        const int64_t step = params.channels_last ? 1 : params.bins();
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kPack; ++i) {
+          if (channel + i < channels)
+            write_converted(params, job.region.kind, index + i * step, slab + channel + i,
+                            values.values[i]);
         }
       }
     }
     if (!turn) continue;
 
     __syncthreads();
-    Out* const target = output + params.output_index(job.box, slab, job.first_bin);
+    T* const target = output + params.output_index(job.box, slab, job.first_bin);
     for (int item = thread; item < channels * bins; item += kThreads) {
       const int channel = item / bins, bin = item % bins;
       target[channel * params.bins() + bin] = turned[channel * turned_stride + bin];

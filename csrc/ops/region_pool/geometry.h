@@ -30,6 +30,10 @@ class Axis {
       start_ = from * last;
       end_ = bins > 1 ? to * last : Real{0.5} * (from + to) * last;
       bin_ = bins > 1 ? (to - from) * last / (bins - 1) : 0;
+    } else if (method_ == Method::kResize) {
+      start_ = from;
+      end_ = to;
+      bin_ = (to - from) / bins;
     } else {
       const Real offset = sampling.aligned ? 0.5 : 0;
       start_ = from - offset;
@@ -53,6 +57,8 @@ class Axis {
         return pixel_taps(bin, emit);
       case Method::kBilinear:
         return bilinear_taps(bin, emit);
+      case Method::kResize:
+        return triangle_taps(bin, emit);
       default:
         return corner_taps(bin, emit);
     }
@@ -181,6 +187,28 @@ class Axis {
     return false;
   }
 
+  // The filter is cut to the pixels under the box and normalised there. Those off the map count as
+  // zeros, and may be too many to visit, so the total comes from the two arithmetic series.
+  template <class Emit>
+  TORCH_OPS_INLINE bool triangle_taps(int bin, Emit& emit) const {
+    const double step = (double{end_} - start_) / bins_, radius = adaptive_ ? larger(step, 1.0) : 1;
+    const double centre = start_ + step * (bin + 0.5) - 0.5;
+    const double first = larger<double>(std::floor(centre - radius) + 1, std::floor(start_));
+    const double last = smaller<double>(std::ceil(centre + radius), std::ceil(end_)) - 1;
+    const double peak = clamped(std::floor(centre), first - 1, last);
+    const double total = (peak - first + 1) * (radius - centre + (first + peak) / 2) +
+                         (last - peak) * (radius + centre - (peak + 1 + last) / 2);
+    if (!(step > 0 && total > 0)) return true;
+    const double share = 1 / total;
+    const int end = static_cast<int>(clamped<double>(last + 1, 0, size_));
+    TORCH_OPS_NO_UNROLL
+    for (int pixel = static_cast<int>(clamped<double>(first, 0, size_)); pixel < end; ++pixel) {
+      const auto weight = static_cast<Real>((radius - std::abs(pixel - centre)) * share);
+      if (weight > 0) emit(pixel, weight);
+    }
+    return false;
+  }
+
   Method method_;
   bool adaptive_;
   int bins_, size_;
@@ -190,13 +218,12 @@ class Axis {
 template <class Real>
 TORCH_OPS_INLINE Axis<Real> y_axis(const Params& params, const Region<Real>& region) {
   return {params.sampling, region.y1, region.y2, params.output_height,
-          params.levels[region.level].height};
+          map_of(params, region).height};
 }
 
 template <class Real>
 TORCH_OPS_INLINE Axis<Real> x_axis(const Params& params, const Region<Real>& region) {
-  return {params.sampling, region.x1, region.x2, params.output_width,
-          params.levels[region.level].width};
+  return {params.sampling, region.x1, region.x2, params.output_width, map_of(params, region).width};
 }
 
 // How a bin's taps are combined.

@@ -1,11 +1,11 @@
-// roi_align and roi_pool: check the arguments, allocate, and fill the kernels' parameters.
+// The region pooling operators: check the arguments, allocate, and fill the kernels' parameters.
 #pragma once
 
 #include <cmath>
 #include <optional>
 #include <string>
 
-#include "binding/tensor.h"
+#include "binding/boxes.h"
 #include "ops/region_pool/params.h"
 
 namespace torch_ops::region_pool {
@@ -15,12 +15,14 @@ inline constexpr int64_t kMaxSamplingRatio = 1024;
 struct BoxArguments {
   const std::vector<Tensor>& boxes;
   bool per_image;
-  const std::optional<Tensor>& batch_indices;
+  std::optional<Tensor> batch_indices;
+  bool takes_batch_indices = true;
 };
 
 struct OutputArguments {
   int64_t height, width;
   bool channels_last;
+  ScalarType type;
 };
 
 inline FeatureMap checked_map(const Check& check, const char* name, const TensorView& map,
@@ -37,13 +39,14 @@ inline FeatureMap checked_map(const Check& check, const char* name, const Tensor
           map.strides[3],
           static_cast<int>(map.sizes[2]),
           static_cast<int>(map.sizes[3]),
-          scale};
+          scale,
+          static_cast<float>(-std::log2(scale))};
 }
 
 inline std::vector<BoxRows> checked_boxes(const Call& call, const BoxArguments& arguments,
                                           int64_t images) {
   const Check& check = call.check;
-  const auto& [boxes, per_image, batch_indices] = arguments;
+  const auto& [boxes, per_image, batch_indices, takes_batch_indices] = arguments;
   const auto tensors = static_cast<int64_t>(boxes.size());
   check(!per_image || tensors <= images, "boxes must hold at most one tensor per image; got ",
         tensors, " tensors for ", images, " images");
@@ -56,31 +59,18 @@ inline std::vector<BoxRows> checked_boxes(const Call& call, const BoxArguments& 
   std::vector<BoxRows> result(tensors);
   for (int64_t i = 0; i < tensors; ++i) {
     const TensorView view = call.view("boxes", boxes[i]);
-    check(view.rank() == 2 && view.sizes[1] == columns,
-          "boxes must be [K, 5], a list of [L, 4], or [K, 4] with batch_indices; got ",
-          per_image ? "a list with " : "", view.sizes, batch_indices ? " with batch_indices" : "");
-    check(is_real(view.dtype), "boxes must have a floating or integer type; got ",
-          TypeName{view.scalar_type});
+    check(view.rank() == 2 && view.sizes[1] == columns, "boxes must be [K, 5]",
+          takes_batch_indices ? ", a list of [L, 4], or [K, 4] with batch_indices"
+                              : " or a list of [L, 4]",
+          "; got ", per_image ? "a list with " : "", view.sizes,
+          batch_indices ? " with batch_indices" : "");
     BoxRows& rows = result[i];
-    rows.count = view.sizes[0];
-    rows.corners = view.data;
-    rows.corner_type = view.dtype;
-    rows.row_stride = view.strides[0];
-    rows.column_stride = view.strides[1];
-    rows.first_corner = (columns - 4) * view.strides[1];
+    rows.corners = checked_numbers(check, "boxes", view);
+    rows.first_column = columns == 5;
     rows.image = i;
-    if (per_image) continue;
-
-    const TensorView indices = batch_indices ? call.view("batch_indices", *batch_indices) : view;
-    if (batch_indices) {
-      check(indices.rank() == 1 && indices.sizes[0] == rows.count, "batch_indices must be [",
-            rows.count, "], one per box; got ", indices.sizes);
-      check(is_real(indices.dtype), "batch_indices must have an integer or floating type; got ",
-            TypeName{indices.scalar_type});
-    }
-    rows.indices = indices.data;
-    rows.index_type = indices.dtype;
-    rows.index_stride = indices.strides[0];
+    if (columns == 5) rows.indices = rows.corners;
+    if (batch_indices)
+      rows.indices = checked_one_per_box(call, "batch_indices", *batch_indices, view.sizes[0]);
   }
   return result;
 }
@@ -101,22 +91,22 @@ Tensor pool(const Call& call, Params params, const TensorView& features,
   params.output_height = static_cast<int>(output.height);
   params.output_width = static_cast<int>(output.width);
   params.channels_last = output.channels_last;
+  params.output_type = dtype_of(output.type);
 
   const std::vector<BoxRows> boxes = checked_boxes(call, box_arguments, params.images);
   for (const BoxRows& rows : boxes) {
-    check(!__builtin_add_overflow(params.box_count, rows.count, &params.box_count),
+    check(!__builtin_add_overflow(params.box_count, rows.corners.rows, &params.box_count),
           "the number of boxes overflows");
   }
-  for (int level = 0; level < params.level_count; ++level) {
-    const FeatureMap& map = params.levels[level];
+  for (int64_t i = 0; i < (params.image_maps ? params.images : params.level_count); ++i) {
+    const FeatureMap& map = (params.image_maps ? params.image_maps : params.levels)[i];
     check(params.box_count == 0 || (map.height > 0 && map.width > 0),
           "boxes cannot be pooled from an empty map; got height ", map.height, " and width ",
           map.width);
   }
 
   const int64_t sizes[] = {params.box_count, params.channels, output.height, output.width};
-  const ScalarType type = is_floating(features.dtype) ? features.scalar_type : ScalarType::Float;
-  Tensor result = call.allocate({sizes, 4}, type, output.channels_last);
+  Tensor result = call.allocate({sizes, 4}, output.type, output.channels_last);
   params.output = result.mutable_data_ptr();
   if (params.box_count > 0 && params.channels > 0) run(backend.context(), params, boxes);
   return result;
@@ -148,7 +138,8 @@ Tensor roi_align(const Tensor& input, const std::vector<Tensor>& boxes, bool box
   params.levels[params.level_count++] = checked_map(call.check, "input", map, spatial_scale);
   params.sampling = checked_align_sampling(call.check, mode, sampling_ratio, aligned);
   return pool<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
-                       {output_height, output_width, channels_last});
+                       {output_height, output_width, channels_last,
+                        is_floating(map.dtype) ? map.scalar_type : ScalarType::Float});
 }
 
 template <class Backend>
@@ -169,7 +160,44 @@ Tensor roi_pool(const Tensor& input, const std::vector<Tensor>& boxes, bool boxe
   params.levels[params.level_count++] = checked_map(check, "input", map, spatial_scale);
   params.sampling.method = mode == "max" ? Method::kPixelMax : Method::kBilinear;
   return pool<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
-                       {output_height, output_width, channels_last});
+                       {output_height, output_width, channels_last, map.scalar_type});
+}
+
+template <class Backend>
+Tensor multiscale_roi_align(const std::vector<Tensor>& features, const std::vector<Tensor>& boxes,
+                            bool boxes_per_image, int64_t output_height, int64_t output_width,
+                            const std::vector<double>& spatial_scales, int64_t sampling_ratio,
+                            bool aligned, double canonical_scale, double canonical_level,
+                            bool channels_last) {
+  const Check check{"multiscale_roi_align"};
+  check(!features.empty() && features.size() <= kMaxLevels, "features must hold 1 to ", kMaxLevels,
+        " maps; got ", features.size());
+  check(spatial_scales.size() == features.size(), "spatial_scales must hold ", features.size(),
+        " scales, one per map; got ", spatial_scales.size());
+  check(canonical_scale >= 1e-30 && canonical_scale <= 1e30,
+        "canonical_scale must be positive and finite; got ", canonical_scale);
+  check(std::abs(canonical_level) <= 1e30, "canonical_level must be finite; got ", canonical_level);
+  const Call call(check.op, features[0]);
+  const TensorView first = call.view("features", features[0]);
+  check(is_floating(first.dtype), "features must have a floating type; got ",
+        TypeName{first.scalar_type});
+
+  Params params{};
+  for (const Tensor& level : features) {
+    const TensorView map = call.view("features", level);
+    params.levels[params.level_count] =
+        checked_map(check, "each map in features", map, spatial_scales[params.level_count]);
+    ++params.level_count;
+    check(map.sizes[0] == first.sizes[0] && map.sizes[1] == first.sizes[1] &&
+              map.dtype == first.dtype,
+          "features must agree in batch, channels and type; got ", TypeName{first.scalar_type}, " ",
+          first.sizes, " and ", TypeName{map.scalar_type}, " ", map.sizes);
+  }
+  params.canonical_scale = canonical_scale;
+  params.canonical_level = canonical_level;
+  params.sampling = checked_align_sampling(check, "avg", sampling_ratio, aligned);
+  return pool<Backend>(call, params, first, {boxes, boxes_per_image, std::nullopt, false},
+                       {output_height, output_width, channels_last, first.scalar_type});
 }
 
 }  // namespace torch_ops::region_pool

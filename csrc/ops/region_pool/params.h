@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "core/box.h"
 #include "core/contexts.h"
-#include "core/dtype.h"
 
 namespace torch_ops::region_pool {
 
@@ -14,6 +14,7 @@ enum class Method : int8_t {
   kCornerMax,  // roi_align "onnx_max"
   kPixelMax,   // roi_pool "max"
   kBilinear,   // roi_pool "bilinear"
+  kResize,     // resized_crops; adaptive means antialiased
 };
 
 struct Sampling {
@@ -28,29 +29,48 @@ struct FeatureMap {
   int64_t image_stride, channel_stride, row_stride, column_stride;
   int height, width;
   double scale;
+  float level;  // -log2(scale)
 };
 
 // Consecutive boxes that one tensor holds.
 struct BoxRows {
-  int64_t count;
-  const void* corners;
-  int64_t first_corner, row_stride, column_stride;
-  const void* indices;  // null if every box is on `image`
-  int64_t index_stride, image;
-  DType corner_type, index_type;
+  Numbers corners, indices;  // indices.data is null if every box is on `image`
+  int64_t image;
+  int first_column;
 };
 
 inline constexpr int kMaxLevels = 8;
 
+inline constexpr int kMaxNormalisedChannels = 32;
+
+// Applied to each pooled value. One gain and bias serve every channel, and none change nothing.
+struct Normalisation {
+  double gains[kMaxNormalisedChannels], biases[kMaxNormalisedChannels];
+  int count;
+
+  template <class Real>
+  TORCH_OPS_INLINE Real gain(int64_t channel) const {
+    return static_cast<Real>(gains[count > 1 ? channel : 0]);
+  }
+  template <class Real>
+  TORCH_OPS_INLINE Real bias(int64_t channel) const {
+    return static_cast<Real>(biases[count > 1 ? channel : 0]);
+  }
+};
+
 struct Params {
   FeatureMap levels[kMaxLevels];
   int level_count;
+  double canonical_scale, canonical_level;
+  const FeatureMap* image_maps;  // if not null, each image has a map of its own size
   DType dtype;
   int64_t images, channels, box_count;
   Sampling sampling;
   void* output;  // [box_count, channels, output_height, output_width]
   int output_height, output_width;
   bool channels_last;
+  DType output_type;
+  Normalisation normalisation;
 
   TORCH_OPS_INLINE int64_t bins() const { return int64_t{output_height} * output_width; }
   TORCH_OPS_INLINE int64_t output_size() const { return box_count * channels * bins(); }
@@ -61,9 +81,10 @@ struct Params {
   }
 };
 
-// Masks pool to float32, everything else to its own type.
-template <class T>
-using OutputFor = std::conditional_t<sizeof(T) == 1, float, T>;
+template <class Visit>
+TORCH_OPS_INLINE void with_output_type(DType type, Visit visit) {
+  type == DType::kUInt8 ? visit(uint8_t{}) : with_float_type(type, visit);
+}
 
 void run(const CpuContext& context, const Params& params, const std::vector<BoxRows>& boxes);
 void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes);

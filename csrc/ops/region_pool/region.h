@@ -26,8 +26,28 @@ struct Region {
 };
 
 TORCH_OPS_INLINE double read_image_index(const BoxRows& rows, int64_t row) {
-  return rows.indices ? read_number(rows.indices, rows.index_type, row * rows.index_stride)
-                      : static_cast<double>(rows.image);
+  return rows.indices.data ? rows.indices.at(row) : static_cast<double>(rows.image);
+}
+
+template <class Real>
+TORCH_OPS_INLINE const FeatureMap& map_of(const Params& params, const Region<Real>& region) {
+  return params.image_maps ? params.image_maps[region.image] : params.levels[region.level];
+}
+
+// The FPN rule, rounded as torchvision's is. Of two equally near levels, the finer wins.
+template <class Real>
+TORCH_OPS_INLINE int8_t nearest_level(const Params& params, Real area) {
+  const Real size = std::sqrt(larger<Real>(area, 0)) / static_cast<Real>(params.canonical_scale);
+  const Real ideal =
+      std::floor(static_cast<Real>(params.canonical_level) + std::log2(size) + Real{1e-6});
+  const Real wanted = clamped<Real>(ideal, -1024, 1024);
+  int8_t best = 0;
+  for (int8_t i = 1; i < params.level_count; ++i) {
+    const Real level = params.levels[i].level, best_level = params.levels[best].level;
+    const Real nearer_by = std::abs(best_level - wanted) - std::abs(level - wanted);
+    if (nearer_by > 0 || (nearer_by == 0 && level < best_level)) best = i;
+  }
+  return best;
 }
 
 template <class Real, class From>
@@ -37,32 +57,26 @@ TORCH_OPS_INLINE Real limited(From value) {
 
 template <class Real>
 TORCH_OPS_INLINE Region<Real> read_region(const Params& params, const BoxRows& rows, int64_t row) {
-  Real corners[4];
-  bool finite = true;
-  for (int i = 0; i < 4; ++i) {
-    const double corner =
-        read_number(rows.corners, rows.corner_type,
-                    rows.first_corner + row * rows.row_stride + i * rows.column_stride);
-    finite &= corner - corner == 0;
-    corners[i] = limited<Real>(corner);
-  }
-
+  const Box<double> box = rows.corners.box<double>(row, rows.first_column);
   Region<Real> region{};
   const double image = read_image_index(rows, row);
   const bool in_batch = image >= 0 && image < static_cast<double>(params.images);
   if (image == -1) {
     region.kind = RegionKind::kPadding;
-  } else if (!finite) {
+  } else if (!is_finite(box)) {
     region.kind = RegionKind::kNotFinite;
   } else if (!in_batch || static_cast<double>(static_cast<int64_t>(image)) != image) {
     region.kind = RegionKind::kNoImage;
   } else {
     region.image = static_cast<int64_t>(image);
+    const Real x1 = limited<Real>(box.x1), y1 = limited<Real>(box.y1), x2 = limited<Real>(box.x2),
+               y2 = limited<Real>(box.y2);
+    if (params.level_count > 1) region.level = nearest_level(params, (x2 - x1) * (y2 - y1));
     const Real scale = limited<Real>(params.levels[region.level].scale);
-    region.x1 = limited<Real>(corners[0] * scale);
-    region.y1 = limited<Real>(corners[1] * scale);
-    region.x2 = limited<Real>(corners[2] * scale);
-    region.y2 = limited<Real>(corners[3] * scale);
+    region.x1 = limited<Real>(x1 * scale);
+    region.y1 = limited<Real>(y1 * scale);
+    region.x2 = limited<Real>(x2 * scale);
+    region.y2 = limited<Real>(y2 * scale);
   }
   return region;
 }

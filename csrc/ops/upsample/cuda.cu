@@ -25,7 +25,7 @@ __device__ const char* find_row(const Params& params, int64_t row) {
 }
 
 template <class Word>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     upsample_kernel(const __grid_constant__ Launch<Arguments> launch) {
   constexpr int kCount = kPackSize<Word>;
   const Params& params = launch.params;

@@ -1,0 +1,53 @@
+// Boxes, and reading them from a tensor of any real type. Host and device.
+#pragma once
+
+#include "core/dtype.h"
+
+namespace torch_ops {
+
+// V is a scalar or a vector.
+template <class V>
+struct Box {
+  V x1, y1, x2, y2;
+};
+
+// A list or a matrix of numbers. Strides count elements.
+struct Numbers {
+  const void* data;
+  int64_t rows, row_stride, column_stride;
+  DType dtype;
+
+  TORCH_OPS_INLINE double at(int64_t row, int64_t column = 0) const {
+    return read_number(data, dtype, row * row_stride + column * column_stride);
+  }
+
+  template <class Real>
+  TORCH_OPS_INLINE Box<Real> box(int64_t row, int first_column = 0) const {
+    Real corners[4];
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int64_t index = row * row_stride + (first_column + i) * column_stride;
+      corners[i] = dtype == DType::kFloat32 ? static_cast<const float*>(data)[index]
+                                            : static_cast<Real>(read_number(data, dtype, index));
+    }
+    return {corners[0], corners[1], corners[2], corners[3]};
+  }
+};
+
+template <class Real>
+TORCH_OPS_INLINE bool is_finite(Real value) {
+  return value - value == 0;
+}
+
+template <class Real>
+TORCH_OPS_INLINE bool is_finite(const Box<Real>& box) {
+  return (box.x1 - box.x1) + (box.y1 - box.y1) + (box.x2 - box.x2) + (box.y2 - box.y2) == 0;
+}
+
+// Calls visit(Real{}) with the type that box arithmetic uses.
+template <class Visit>
+void with_real_type(bool is_double, Visit visit) {
+  is_double ? visit(double{}) : visit(float{});
+}
+
+}  // namespace torch_ops

@@ -1,0 +1,53 @@
+// nms and batched_nms: check the arguments and fill the kernels' parameters.
+#pragma once
+
+#include <optional>
+
+#include "binding/boxes.h"
+#include "ops/nms/params.h"
+
+namespace torch_ops::nms {
+
+template <class Backend>
+Tensor keep_best(const char* op, const Tensor& boxes, const Tensor& scores, const Tensor* groups,
+                 double iou_threshold, std::optional<int64_t> max_output) {
+  const Call call(op, boxes);
+  const Backend backend(call);
+  Params params{};
+  params.boxes = checked_box_table(call, "boxes", boxes);
+  const int64_t count = params.boxes.rows;
+  call.check(count < kBoxLimit, "boxes must number fewer than 2^30; got ", count);
+  params.scores = checked_one_per_box(call, "scores", scores, count);
+  if (groups) params.groups = checked_one_per_box(call, "idxs", *groups, count);
+  check_iou_threshold(call.check, "iou_threshold", iou_threshold);
+  call.check(max_output.value_or(0) >= 0, "max_output must be at least 0, or None; got ",
+             max_output.value_or(0));
+  params.threshold = iou_threshold;
+  params.max_kept = smaller(max_output.value_or(count), count);
+
+  std::optional<Tensor> result;
+  const auto make_result = [&](int64_t length) {
+    result = call.allocate({&length, 1}, ScalarType::Long);
+    return static_cast<int64_t*>(result->mutable_data_ptr());
+  };
+  if (params.max_kept == 0) {
+    make_result(0);
+  } else {
+    run(backend.context(), params, make_result);
+  }
+  return *result;
+}
+
+template <class Backend>
+Tensor nms(const Tensor& boxes, const Tensor& scores, double iou_threshold,
+           std::optional<int64_t> max_output) {
+  return keep_best<Backend>("nms", boxes, scores, nullptr, iou_threshold, max_output);
+}
+
+template <class Backend>
+Tensor batched_nms(const Tensor& boxes, const Tensor& scores, const Tensor& idxs,
+                   double iou_threshold, std::optional<int64_t> max_output) {
+  return keep_best<Backend>("batched_nms", boxes, scores, &idxs, iou_threshold, max_output);
+}
+
+}  // namespace torch_ops::nms

@@ -1,0 +1,42 @@
+// box_iou and match_boxes: check the arguments, allocate, and fill the kernels' parameters.
+#pragma once
+
+#include "binding/boxes.h"
+#include "ops/overlap/params.h"
+
+namespace torch_ops::overlap {
+
+template <class Backend>
+Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2) {
+  const Call call("box_iou", boxes1);
+  const Backend backend(call);
+  const Pairs pairs{checked_box_table(call, "boxes1", boxes1),
+                    checked_box_table(call, "boxes2", boxes2)};
+  const int64_t sizes[] = {pairs.rows.rows, pairs.columns.rows};
+  Tensor result =
+      call.allocate({sizes, 2}, pairs.is_double() ? ScalarType::Double : ScalarType::Float);
+  if (result.numel() > 0) run(backend.context(), IouParams{pairs, result.mutable_data_ptr()});
+  return result;
+}
+
+template <class Backend>
+Tensor match_boxes(const Tensor& gt_boxes, const Tensor& anchors, double high_threshold,
+                   double low_threshold, bool allow_low_quality_matches) {
+  const Call call("match_boxes", gt_boxes);
+  const Backend backend(call);
+  const Pairs pairs{checked_box_table(call, "gt_boxes", gt_boxes),
+                    checked_box_table(call, "anchors", anchors)};
+  call.check(pairs.rows.rows < (1 << 30), "gt_boxes must number fewer than 2^30; got ",
+             pairs.rows.rows);
+  check_iou_threshold(call.check, "high_threshold", high_threshold);
+  check_iou_threshold(call.check, "low_threshold", low_threshold);
+  call.check(low_threshold <= high_threshold, "low_threshold must be at most high_threshold, ",
+             high_threshold, "; got ", low_threshold);
+  Tensor result = call.allocate({&pairs.columns.rows, 1}, ScalarType::Long);
+  const MatchParams params{pairs, high_threshold, low_threshold, allow_low_quality_matches,
+                           static_cast<int64_t*>(result.mutable_data_ptr())};
+  if (result.numel() > 0) run(backend.context(), params);
+  return result;
+}
+
+}  // namespace torch_ops::overlap

@@ -1,0 +1,39 @@
+// One call of box_iou or match_boxes, as the kernels of both devices receive it.
+#pragma once
+
+#include "core/box.h"
+#include "core/contexts.h"
+
+namespace torch_ops::overlap {
+
+struct Pairs {
+  Numbers rows, columns;  // for matching: the ground truth, and the anchors
+
+  bool is_double() const {
+    return rows.dtype == DType::kFloat64 || columns.dtype == DType::kFloat64;
+  }
+};
+
+struct IouParams : Pairs {
+  void* output;
+};
+
+struct MatchParams : Pairs {
+  double high_threshold, low_threshold;
+  bool allow_low_quality;
+  int64_t* output;
+
+  // What an anchor gets whose best IoU, with ground truth `index`, is `iou`.
+  template <class Real>
+  TORCH_OPS_INLINE int64_t verdict(Real iou, int64_t index) const {
+    if (rows.rows == 0 || iou < static_cast<Real>(low_threshold)) return -1;
+    return iou < static_cast<Real>(high_threshold) ? -2 : index;
+  }
+};
+
+void run(const CpuContext& context, const IouParams& params);
+void run(const CudaContext& context, const IouParams& params);
+void run(const CpuContext& context, const MatchParams& params);
+void run(const CudaContext& context, const MatchParams& params);
+
+}  // namespace torch_ops::overlap

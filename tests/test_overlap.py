@@ -1,0 +1,75 @@
+"""box_iou and match_boxes."""
+
+import pytest
+import torch
+import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.models.detection._utils import Matcher
+
+import torch_ops
+from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, random_boxes
+
+
+@given(
+    rows=st.sampled_from([0, 1, 5, 33, 70]),
+    columns=st.sampled_from([0, 1, 7, 16, 17, 300, 1030]),
+    dtype=st.sampled_from([*FLOATS, torch.int32]),
+    layout=st.sampled_from(["contiguous", "transposed", "cropped"]),
+)
+def test_box_iou_is_torchvisions(backend, rows, columns, dtype, layout):
+    first, second = (random_boxes(count, 20, 20, margin=5).to(dtype) for count in (rows, columns))
+    real = torch.promote_types(dtype, torch.float32)
+    expected = torchvision.ops.box_iou(first.to(real), second.to(real))
+    assert_equal(backend.box_iou(LAYOUTS[layout](first), LAYOUTS[layout](second)), expected)
+
+
+def test_box_iou_of_broken_boxes_is_torchvisions(backend):
+    boxes = torch.tensor(
+        [[0, 0, 4, 4], [NAN, 0, 4, 4], [0, 0, INF, 4], [2, 2, 2, 2], [4, 4, 0, 1], [4, 0, 0, 4]]
+    )
+    assert_equal(backend.box_iou(boxes, boxes), torchvision.ops.box_iou(boxes, boxes))
+
+
+@given(
+    truths=st.sampled_from([1, 3, 40, 300]),
+    grid=st.tuples(st.integers(1, 30), st.integers(1, 30)),
+    thresholds=st.sampled_from([(0.7, 0.3), (0.5, 0.5), (0.25, 0), (0, 0), (1, 1)]),
+    low_quality=st.booleans(),
+    dtype=st.sampled_from(FLOATS[:2]),
+)
+def test_matches_are_torchvisions_with_ties(backend, truths, grid, thresholds, low_quality, dtype):
+    base = torch.tensor([[-4, -4, 4, 4], [-8, -4, 8, 4], [-8, -8, 8, 8]], dtype=dtype)
+    anchors = torch_ops.grid_anchors(base, grid, 4)
+    corners = (torch.rand(truths, 2) * 4 * torch.tensor(grid[::-1])).floor()
+    gt_boxes = torch.cat([corners, corners + 2 * torch.randint(1, 10, (truths, 2))], 1).to(dtype)
+    expected = Matcher(*thresholds, low_quality)(torchvision.ops.box_iou(gt_boxes, anchors))
+    assert_equal(backend.match_boxes(gt_boxes, anchors, *thresholds, low_quality), expected)
+
+
+def test_a_truth_that_overlaps_nothing_matches_nothing(backend):
+    anchors = torch.tensor([[0, 0, 4, 4], [10, 10, 14, 14], [NAN, 0, 4, 4], [3, 3, 3, 3]])
+    gt_boxes = torch.tensor([[NAN] * 4, [50, 50, 60, 60], [3, 3, 3, 3], [0, 0, 1, 1]])
+    assert backend.match_boxes(gt_boxes, anchors, 0.7, 0.3, True).tolist() == [3, -1, -1, -1]
+
+
+def test_nothing_to_match(backend):
+    boxes = random_boxes(3, 9, 9)
+    assert backend.match_boxes(boxes[:0], boxes, 0, 0, True).tolist() == [-1] * 3
+    assert backend.match_boxes(boxes, boxes[:0], 0.5, 0.5, True).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "thresholds", "message"),
+    [
+        ("box_iou", [(4,), (2, 4)], (), r"boxes1 must be \[K, 4\]; got \[4\]"),
+        ("box_iou", [(2, 4), (2, 5)], (), "boxes2 must be"),
+        ("box_iou", [(2**40, 4), (2**40, 4)], (), "overflows"),
+        ("match_boxes", [(2, 4), (1, 2, 4)], (0.5, 0.5), "anchors must be"),
+        ("match_boxes", [(2, 4), (2, 4)], (0.3, 0.7), "low_threshold must be at most"),
+        ("match_boxes", [(2, 4), (2, 4)], (NAN, 0.7), "high_threshold must be from 0 to 1"),
+    ],
+)
+def test_a_wrong_argument_is_named(backend, op, shapes, thresholds, message):
+    with pytest.raises(ValueError, match=f"^{op}: .*{message}"):
+        getattr(backend, op)(*(torch.zeros(()).expand(shape) for shape in shapes), *thresholds)
