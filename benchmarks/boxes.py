@@ -34,7 +34,10 @@ def _engine_peers(setup: Setup, boxes: Tensor, scores: Tensor, threshold: float)
     )
     setup.peers["openvino"] = lambda: indices_of(
         engines.openvino(
-            lambda ops, *each: ops.non_max_suppression(*each, len(boxes), threshold), inputs[:2]
+            lambda ops, *each: ops.non_max_suppression(
+                *each, *(limit.numpy() for limit in inputs[2:])
+            ),
+            inputs[:2],
         )
     )
 

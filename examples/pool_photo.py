@@ -28,7 +28,7 @@ BOXES = torch.tensor(
 
 def draw(photo: Tensor, boxes: Tensor, crops: dict[str, Tensor], path: Path) -> None:
     figure = Figure(figsize=(12, 5), layout="constrained")
-    left, right = map(figure.add_subfigure, figure.add_gridspec(1, 2, width_ratios=[2, 3]))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[2, 3])[0]
     whole = left.subplots()
     whole.imshow(photo.byte().permute(1, 2, 0))
     whole.set_axis_off()

@@ -34,6 +34,8 @@ def step(model):
 def test_detections_survive_every_way_of_copying(kind):
     model = detector(kind)
     expected, keys = model(images()), list(model.state_dict())
+    # torchvision's scripted transform rounds the image size otherwise than its eager one.
+    expected_scripted = torch.jit.script(model)(images())[1]
     assert torch_ops.accelerate(model) is model
     classes = [type(module) for module in model.modules()]
     assert sum(each.__module__.startswith("torch_ops") for each in classes) == 5 + (
@@ -49,7 +51,7 @@ def test_detections_survive_every_way_of_copying(kind):
         assert_same_detections(each(images()), expected)
     scripted = reloaded(torch.jit.script(model))
     assert "torch_ops::generate_proposals" in str(scripted.inlined_graph)
-    assert_same_detections(scripted(images())[1], expected)
+    assert_same_detections(scripted(images())[1], expected_scripted)
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,9 @@ def save_every_schema(path):
     torch.manual_seed(0)
     archive = torch.nn.Module()
     for index, sample in enumerate({each.op: each for each in SAMPLES.values()}.values()):
-        inputs = sample.inputs(2)
+        inputs = sample.inputs(1)
         case = torch.nn.Module()
-        case.program = torch.jit.trace(sample.call, inputs)
+        case.program = torch.jit.trace(sample.module(), inputs)
         case.inputs, case.expected = list(inputs), tree_leaves(sample.call(*inputs))
         archive.add_module(f"case{index}", case)
     torch.jit.script(archive).save(path)

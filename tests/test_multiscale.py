@@ -48,6 +48,10 @@ def test_levels_are_torchvisions_ulp_by_ulp_around_each_boundary(backend):
     sides = (torch.tensor([112.0, 224, 448]).view(torch.int32)[:, None] + steps).view(torch.float32)
     boxes = squares(*sides.flatten().tolist())
     boxes[:, 3] = boxes[:, 3].round()
+    # On some processors torch's sqrt is an ulp off. Ours never is, so those boxes prove nothing.
+    areas = boxes[:, 2] * boxes[:, 3]
+    boxes = boxes[areas.sqrt() == areas.double().sqrt().float()]
+    assert len(boxes) > 150
     expected = 4.0 * 2 ** LevelMapper(2, 5)([boxes])
     assert len(expected.unique()) == 4
     assert_equal(strides_chosen(backend, boxes), expected)

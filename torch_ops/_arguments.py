@@ -68,13 +68,14 @@ def pair(op: str, name: str, value: BroadcastingList2[int]) -> tuple[int, int]:
     if not torch.jit.is_scripting():
         if type(value) is int:
             return value, value
-        if not _is_sequence(value):
-            value = (value, value)
-        if not all(isinstance(each, _INTEGERS) for each in value):
+        sizes = _as_list(value if _is_sequence(value) else (value, value))
+        if not all(isinstance(each, _INTEGERS) for each in sizes):
             raise TypeError(f"{op}: {name} must be one int or (height, width); got {value}")
-    if len(value) != 2:
+    else:
+        sizes = int_list(value)
+    if len(sizes) != 2:
         raise ValueError(f"{op}: {name} must be one int or (height, width); got {value}")
-    return value[0], value[1]
+    return sizes[0], sizes[1]
 
 
 def int_list(value: Ints) -> list[int]:
@@ -102,7 +103,7 @@ def number_list(value: Numbers) -> list[float]:
         return [value]
     if torch.jit.isinstance(value, list[float]):
         return list(value)
-    return [float(each) for each in int_list(value)]
+    return [float(each) for each in int_list(value)]  # type: ignore[arg-type]
 
 
 def tensor_list(op: str, name: str, value: Tensor | list[Tensor]) -> tuple[list[Tensor], bool]:

@@ -42,8 +42,9 @@ def resized_crops(
     height, width = pair("resized_crops", "output_size", output_size)
     if not torch.jit.is_scripting():
         if not isinstance(dtype, torch.dtype):
-            raise TypeError(f"resized_crops: dtype must be a torch.dtype; got {dtype!r}")
-        mean, std = (None if each is None else number_list(each) for each in (mean, std))
+            raise TypeError(f"resized_crops: dtype must be a torch.dtype; got {type(dtype)}")
+        mean = None if mean is None else number_list(mean)
+        std = None if std is None else number_list(std)
     arguments = (
         image_tensors,
         listed,

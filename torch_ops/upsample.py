@@ -1,5 +1,7 @@
 """The upsampling step of a transposed convolution."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -69,7 +71,7 @@ def deconv_padding(
 def _fake_deconv_upsample(
     input: Tensor, stride: list[int], padding: list[int], value: float
 ) -> Tensor:
-    shape = list(input.shape)
+    shape: list[Any] = list(input.shape)
     for back in range(input.dim() - 2):
         spread = (shape[-1 - back] - 1) * stride[(-1 - back) % len(stride)] + 1
         pads = padding[2 * back % len(padding)] + padding[(2 * back + 1) % len(padding)]

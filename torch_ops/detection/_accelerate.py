@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import nn
 from torchvision.models.detection import _utils
@@ -50,7 +50,7 @@ def accelerate(model: _Model) -> _Model:
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate: model must be a torch.nn.Module; got {type(model).__name__}")
-    found = [
+    found: list[tuple[str, Any, type]] = [
         (name, module, ours)
         for name, module in model.named_modules()
         for ours in _REPLACEMENTS

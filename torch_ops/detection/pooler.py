@@ -42,11 +42,8 @@ class MultiScaleRoIAlign(poolers.MultiScaleRoIAlign):
         # Under autocast, levels can differ in type.
         features = [level.to(features[0].dtype) for level in features]
         scales = [_infer_scale(level, image_shapes) for level in features]
-        if (
-            self.training
-            and torch.is_grad_enabled()
-            and any([level.requires_grad for level in features])
-        ):  # noqa: C419
+        needs_gradient = [level.requires_grad for level in features]
+        if self.training and torch.is_grad_enabled() and any(needs_gradient):
             return self._pool_with_gradient(features, boxes, scales)
         return multiscale_roi_align(
             features,
