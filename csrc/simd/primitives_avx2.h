@@ -49,6 +49,9 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
   _mm256_stream_si256(static_cast<__m256i*>(target), (__m256i)value);
 }
 
+TORCH_OPS_INLINE void store_streaming(void* target, uint32_t word) {
+ _mm_stream_si32(static_cast<int*>(target), static_cast<int>(word)); }
+
 inline constexpr bool kShufflesBytes = true;
 
 TORCH_OPS_INLINE Words shuffle_bytes(Words value, Words order) {

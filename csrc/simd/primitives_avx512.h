@@ -4,6 +4,7 @@ namespace torch_ops::simd::avx512 {
 
 using avx2::load_half;
 using avx2::multiply_add;
+using avx2::store_streaming;
 
 TORCH_OPS_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) {
   return _mm512_fmadd_ps(a, b, c);

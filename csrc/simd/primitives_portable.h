@@ -54,6 +54,8 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
   store(__builtin_assume_aligned(target, kVectorBytes), value);
 }
 
+TORCH_OPS_INLINE void store_streaming(void* target, uint32_t word) { store(target, word); }
+
 // Each byte of `order` picks a byte of its own 16-byte piece. SSE2 has no such instruction.
 #if defined(__aarch64__) || TORCH_OPS_VECTOR_BYTES > 16
 inline constexpr bool kShufflesBytes = true;

@@ -1,7 +1,7 @@
 // Matrix transposition. Compiled once per instruction set.
 //
-// Shuffles that cross 16-byte pieces are slow, so the loads or the stores move whole pieces and
-// the shuffles stay inside them.
+// Shuffles that cross 16-byte pieces are slow, so as a rule the loads or the stores move whole
+// pieces and the shuffles stay inside them.
 
 namespace torch_ops::simd::TORCH_OPS_ISA {
 
@@ -58,21 +58,57 @@ TORCH_OPS_INLINE void transpose_block(const T* source, int64_t source_stride, T*
   }
 }
 
+// The even (or odd) pieces of a, then those of b.
+template <class T, bool kOdd, size_t... kLane>
+TORCH_OPS_INLINE Vec<T> unzip_pieces(Vec<T> a, Vec<T> b, std::index_sequence<kLane...>) {
+  constexpr int n = kPieceLanes<T>;
+  return __builtin_shufflevector(a, b, ((2 * (kLane / n) + kOdd) * n + kLane % n)...);
+}
+
+// kLanes by kLanes. It reads each row once, which matters if the rows miss the cache.
+template <class T>
+TORCH_OPS_INLINE void transpose_square(const T* source, int64_t source_stride, T* target,
+                                       int64_t target_stride) {
+  constexpr int n = kPieceLanes<T>, kCount = kLanes<T>;
+  constexpr auto lanes = std::make_index_sequence<kCount>{};
+  Vec<T> rows[kCount];
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < kCount; ++i, source += source_stride) {
+    rows[i] = load<Vec<T>>(source);
+    if (i % n == n - 1) transpose_pieces<T>(rows + i - (n - 1));
+  }
+  TORCH_OPS_UNROLL
+  for (int round = n; round < kCount; round *= 2) {
+    Vec<T> unzipped[kCount];
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) {
+      const int from = i / n * 2 * n + i % n;
+      unzipped[i] = unzip_pieces<T, false>(rows[from], rows[from + n], lanes);
+      unzipped[i + kCount / 2] = unzip_pieces<T, true>(rows[from], rows[from + n], lanes);
+    }
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) rows[i] = unzipped[i];
+  }
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < kCount; ++i, target += target_stride) store(target, rows[i]);
+}
+
 // The last block on each axis overlaps its neighbour, so nothing outside the matrices is touched.
-template <bool kTall, class T>
+template <int kRows, int kColumns, class T>
 TORCH_OPS_INLINE void transpose_blocks(const T* source, int64_t source_stride, int64_t rows,
                                        int64_t columns, T* target, int64_t target_stride) {
-  constexpr int kRows = kTall ? kLanes<T> : kPieceLanes<T>;
-  constexpr int kColumns = kTall ? kPieceLanes<T> : kLanes<T>;
   for (int64_t next_column = 0; next_column < columns; next_column += kColumns) {
     const int64_t column = smaller(next_column, columns - kColumns);
-    const T* from = source + column;
-    T* to = target + column * target_stride;
-    const int64_t last = rows - kRows;
-    for (int64_t row = 0; row < last; row += kRows) {
-      transpose_block<kTall>(from + row * source_stride, source_stride, to + row, target_stride);
+    for (int64_t next_row = 0; next_row < rows; next_row += kRows) {
+      const int64_t row = smaller(next_row, rows - kRows);
+      const T* const from = source + row * source_stride + column;
+      T* const to = target + column * target_stride + row;
+      if constexpr (kRows == kColumns) {
+        transpose_square(from, source_stride, to, target_stride);
+      } else {
+        transpose_block<(kRows > kColumns)>(from, source_stride, to, target_stride);
+      }
     }
-    transpose_block<kTall>(from + last * source_stride, source_stride, to + last, target_stride);
   }
 }
 
@@ -80,10 +116,12 @@ TORCH_OPS_INLINE void transpose_blocks(const T* source, int64_t source_stride, i
 template <class T>
 [[gnu::noinline]] void transpose(const T* source, int64_t source_stride, int64_t rows,
                                  int64_t columns, T* target, int64_t target_stride) {
-  if (rows >= kLanes<T> && columns >= kPieceLanes<T>) {
-    transpose_blocks<true>(source, source_stride, rows, columns, target, target_stride);
+  if ( rows >= kLanes<T> && columns >= kLanes<T>) {
+    transpose_blocks<kLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target, target_stride);
+  } else if (rows >= kLanes<T> && columns >= kPieceLanes<T>) {
+    transpose_blocks<kLanes<T>, kPieceLanes<T>>(source, source_stride, rows, columns, target, target_stride);
   } else if (rows >= kPieceLanes<T> && columns >= kLanes<T>) {
-    transpose_blocks<false>(source, source_stride, rows, columns, target, target_stride);
+    transpose_blocks<kPieceLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target, target_stride);
   } else {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {

@@ -46,12 +46,12 @@ class TypedOutput final : public Output<Real> {
 
     // Stores that straddle cache lines cost several times more than such loads. So transpose into
     // padded rows, and let the copy close the gaps.
-    constexpr int64_t kRowsAtOnce = 16;
+    const int64_t rows_at_once = target.columns < 16 ? 256 : 16;
     const int64_t columns =
         target.columns < kStep ? target.columns : round_up(target.columns, kStep);
     const int64_t padded = columns == target.columns ? columns : columns + kStep;
-    Real* rows = spare_.reserve<Real>(kRowsAtOnce * padded);
-    for_each_part(Range<int64_t>{0, target.rows}, kRowsAtOnce, [&](Range<int64_t> part) {
+    Real* rows = spare_.reserve<Real>(rows_at_once * padded);
+    for_each_part(Range<int64_t>{0, target.rows}, rows_at_once, [&](Range<int64_t> part) {
       transpose(tile + part.begin, stride, columns, part.size(), rows, padded);
       copy_rows(
           rows, padded,
@@ -140,7 +140,12 @@ class TypedOutput final : public Output<Real> {
     if (size < kStep) return convert(source, target, size);
     const bool streaming = streaming_ && size >= kShortestStream;
     int64_t at = -reinterpret_cast<uintptr_t>(target) / sizeof(Out) % kStep;
-    if (at > 0) store_real(target, load<V>(source));
+    // An ordinary store into a line that is being streamed costs more than the whole run.
+    if (streaming) {
+      stream_words(source, target, at);
+    } else if (at > 0) {
+      store_real(target, load<V>(source));
+    }
     for (int64_t row = 0; row < rows; ++row) {
       const Real* from = source + row * (stride - columns);
       const int64_t end = smaller((row + 1) * columns, last + 1);
@@ -150,8 +155,15 @@ class TypedOutput final : public Output<Real> {
         for (; at < end; at += kStep) store_real(target + at, load<V>(from + at));
       }
     }
-    if (at < size)
-      store_real(target + last, load<V>(source + (rows - 1) * (stride - columns) + last));
+    source += (rows - 1) * (stride - columns);
+    if (streaming) return stream_words(source + at, target + at, size - at);
+    if (at < size) store_real(target + last, load<V>(source + last));
+  }
+
+  static TORCH_OPS_INLINE void stream_words(const Real* source, Out* target, int64_t count) {
+    for (size_t at = 0; at < count * sizeof(Real); at += sizeof(uint32_t)) {
+      store_streaming(reinterpret_cast<char*>(target) + at, load<uint32_t>(reinterpret_cast<const char*>(source) + at));
+    }
   }
 
   const Params& params_;

@@ -39,8 +39,9 @@ struct Run {
   const FeatureMap* map;
   int64_t image;
   Route route;
+  int64_t slab_channels; // how many are read at a time
   Range<int> x_pixels;  // of all its boxes
-  int staged_rows;      // a power of two that holds its tallest box
+  int staged_rows;      // a power of two
 };
 
 template <class Real>
@@ -58,10 +59,8 @@ struct GroupPlan {
 template <class Real>
 class Planner {
  public:
-  // `lanes` is the vector length; `staging_bytes` is what one worker may spend on each staged
-  // channel.
-  Planner(const Params& params, int lanes, int64_t staging_bytes, GroupPlan<Real>& plan)
-      : params_(params), lanes_(lanes), staging_bytes_(staging_bytes), plan_(plan) {}
+  // `lanes` is the vector length; `staging_bytes` is what one worker may spend on staged rows.
+  Planner(const Params& params, const Schedule<Real>& schedule, int lanes, int64_t staging_bytes, GroupPlan<Real>& plan) : params_(params), schedule_(schedule), lanes_(lanes), staging_bytes_(staging_bytes), plan_(plan) {}
 
   void plan(const PlacedRegion<Real>* regions, size_t count) {
     plan_.runs.clear();
@@ -78,6 +77,7 @@ class Planner {
       run.boxes = {begin, end};
       run.map = &map_of<Real>(params_, regions[begin]);
       run.image = regions[begin].image;
+ run.slab_channels = schedule_.slab_channels();
       if (regions[begin].kind == RegionKind::kValid) add_route(run);
       plan_.runs.push_back(run);
     }
@@ -128,16 +128,19 @@ class Planner {
 
   void add_route(Run& run) {
     const FeatureMap& map = *run.map;
-    if (is_little_work(run)) {
-      run.route = Route::kDirect;
-      return;
-    }
+    const BoxPlan& first = plan_.boxes[run.boxes.begin];
+    const double taps =  // of a typical box, along one axis
+        (tap_count_ - plan_.bins[first.first_y_bin].first) / (2.0 * run.boxes.size());
     if (map.channel_stride == 1 && params_.channels >= lanes_) {
       run.route = Route::kInterleaved;
+      run.slab_channels = kWidestSlab;
     } else if (4 * params_.channels >= 3 * lanes_ && plan_staging(run)) {
       run.route = Route::kStaged;
+    } else if (is_little_work(taps)) {
+      run.route = Route::kDirect;
+      return;
     } else if (map.channel_stride == 1 && map.column_stride == params_.channels &&
-               params_.channels > 1 && map.width >= lanes_ && 2 * params_.output_height > lanes_) {
+               params_.channels > 1 && map.width >= lanes_ && (2 * params_.output_height > lanes_ || taps > 12)) {
       run.route = Route::kPacked;
     } else {
       run.route = map.column_stride == 1 && map.width >= lanes_ ? Route::kPlanar : Route::kScalar;
@@ -149,10 +152,7 @@ class Planner {
     }
   }
 
-  bool is_little_work(const Run& run) const {
-    const BoxPlan& first = plan_.boxes[run.boxes.begin];
-    const double taps =
-        (tap_count_ - plan_.bins[first.first_y_bin].first) / (2.0 * run.boxes.size());
+  bool is_little_work(double taps) const {
     const double reads = (taps * taps + 8.0 * params_.bins()) * params_.channels;
     return reads < 500 + 20.0 * (params_.output_height + params_.output_width);
   }
@@ -173,11 +173,20 @@ class Planner {
       planar_pixels += y_taps * round_up(box.x_pixels.size(), lanes_);
     }
     if (rows.end == 0 || columns.end == 0) return false;
-    run.x_pixels = columns;
-    for (run.staged_rows = 1; run.staged_rows < tallest;) run.staged_rows *= 2;
     const double staged_pixels = smaller<double>(box_rows, rows.size()) * columns.size();
+    const int64_t padded_channels = round_up<int64_t>(params_.channels, lanes_);
+ if (planar_pixels * params_.channels <= 2 * staged_pixels * padded_channels) return false;
+    run.x_pixels = columns;
+    // A smaller ring would have to stage some rows twice.
+    const int wanted = smaller(tallest + smaller(schedule_.band_rows(), rows.size()), rows.size());
+    for (run.staged_rows = 1; run.staged_rows < wanted;) run.staged_rows *= 2;
     const double bytes = 1.0 * run.staged_rows * columns.size() * sizeof(Real);
-    return bytes <= staging_bytes_ && planar_pixels > 2 * staged_pixels;
+    for (int64_t slab = run.slab_channels; slab >= lanes_; slab /= 2) {
+      if (bytes * smaller(slab, padded_channels) > staging_bytes_) continue;
+      run.slab_channels = slab;
+      return true;
+    }
+    return false;
   }
 
   static Range<int> merged(Range<int> a, Range<int> b) {
@@ -209,6 +218,7 @@ class Planner {
   }
 
   const Params& params_;
+  const Schedule<Real>& schedule_;
   const int lanes_;
   const int64_t staging_bytes_;
   GroupPlan<Real>& plan_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <tuple>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct PlacedRegion : Region<Real> {
   int64_t row;  // of the output
 };
 
+inline constexpr int64_t kWidestSlab = 256;  // channels
+
 struct Task {
   Range<int64_t> boxes;  // positions in Schedule::regions()
   Range<int64_t> channels;
@@ -24,12 +27,8 @@ struct Task {
 template <class Real>
 class Schedule {
  public:
-  Schedule(const Check& check, const Params& params, const std::vector<BoxRows>& boxes, int lanes)
-      : params_(params) {
-    // Wider slabs spread each box's fixed costs, and narrower ones stage a large map faster.
-    const double pixels = 1.0 * params.images * params.levels[0].height * params.levels[0].width;
-    const bool much_overlap = params.box_count * params.bins() > 4 * pixels;
-    slab_channels_ = lanes > 8 || much_overlap ? 64 : 32;
+  Schedule(const Check& check, const Params& params, const std::vector<BoxRows>& boxes)
+      : params_(params), slab_channels_(best_slab(params)) {
     read_regions(check, boxes);
     // For small boxes, sorting costs more than the cache misses that it saves.
     if (params.channels >= 6 && params.channels * params.bins() >= 48) sort_regions();
@@ -39,6 +38,8 @@ class Schedule {
   const std::vector<PlacedRegion<Real>>& regions() const { return regions_; }
   // Planar maps are read this many channels at a time.
   int64_t slab_channels() const { return slab_channels_; }
+  // No box ends this many rows above an earlier one on its map.
+  int band_rows() const { return band_rows_; }
   int64_t workers() const { return workers_; }
 
   int64_t task_count() const {
@@ -66,6 +67,17 @@ class Schedule {
     double taps;  // an upper bound
   };
 
+  // Wider slabs spread each box's fixed costs, as long as a slab's bins stay in L1. Narrower ones
+  // stage a large map faster.
+  static int64_t best_slab(const Params& params) {
+    const double pixels = 1.0 * params.images * params.levels[0].height * params.levels[0].width;
+    const bool much_overlap = params.box_count * params.bins() > 4 * pixels;
+    const double most_bytes = much_overlap ? 24 << 10 : 8 << 10;
+    int64_t slab = kWidestSlab;
+    while (slab > 32 && 1.0 * slab * params.bins() * sizeof(Real) > most_bytes) slab /= 2;
+    return slab;
+  }
+
   void read_regions(const Check& check, const std::vector<BoxRows>& boxes) {
     regions_.reserve(params_.box_count);
     for (const BoxRows& rows : boxes) {
@@ -85,9 +97,12 @@ class Schedule {
   // Pixels per unit of a region's coordinates, along an axis of this size.
   Real unit(int size) const { return params_.sampling.method == Method::kBilinear ? size : 1; }
 
-  // Map by map, in bands from top to bottom, and from left to right within a band.
+  // Map by map, in bands a little lower than the boxes, and from left to right within a band.
   void sort_regions() {
-    constexpr int kBandRows = 16;
+    double heights = 0;
+    for (const PlacedRegion<Real>& region : regions_)
+      heights += std::abs(region.y2 - region.y1) * unit(map_of(params_, region).height);
+    band_rows_ = static_cast<int>(clamped<double>(heights / regions_.size() * 0.7, 1, 16));
     struct Key {
       uint64_t map, position;
       int64_t row;
@@ -99,7 +114,7 @@ class Schedule {
       const FeatureMap& level = map_of(params_, region);
       const uint64_t map = static_cast<uint64_t>(region.image) * kMaxLevels + region.level;
       keys.push_back({region.kind == RegionKind::kValid ? map : ~uint64_t{0},
-                      pixel(region.y2 * unit(level.height)) / kBandRows << 32 |
+                      pixel(region.y2 * unit(level.height)) / band_rows_ << 32 |
                           pixel(region.x1 * unit(level.width)),
                       region.row});
     }
@@ -128,8 +143,10 @@ class Schedule {
     const double y_taps = taps(region.y1, region.y2, map.height, params_.output_height);
     const double x_taps = taps(region.x1, region.x2, map.width, params_.output_width);
     constexpr double kTapCost = 50, kBoxCost = 500;
-    return {y_taps * x_taps * params_.channels + kTapCost * (y_taps + x_taps) + kBoxCost,
-            y_taps + x_taps};
+    // Scattered reads of a planar map each move a cache line.
+    const double width = smaller<double>(std::abs(region.x2 - region.x1) * unit(map.width), map.width);
+    const double x_reads = map.channel_stride == 1 ? x_taps : clamped(width + 8, x_taps, 4 * x_taps);
+    return {y_taps * x_reads * params_.channels + kTapCost * (y_taps + x_taps) + kBoxCost, y_taps + x_taps};
   }
 
   void split() {
@@ -170,9 +187,11 @@ class Schedule {
   }
 
   const Params& params_;
+ const int64_t slab_channels_;
   std::vector<PlacedRegion<Real>> regions_;
   std::vector<int64_t> group_starts_;
-  int64_t slab_channels_, workers_, channel_step_, channel_parts_, row_parts_;
+  int band_rows_ = INT_MAX;
+  int64_t workers_, channel_step_, channel_parts_, row_parts_;
 };
 
 }  // namespace torch_ops::region_pool

@@ -10,9 +10,6 @@
 
 namespace torch_ops::region_pool::TORCH_OPS_ISA {
 
-template <class T>
-inline constexpr int kWidth = kLanes<RealFor<T>>;
-
 template <class T, Reduction kReduction>
 class Worker {
  public:
@@ -25,10 +22,9 @@ class Worker {
         output_(make_output<Real>(params, workspace.spare)) {}
 
   // The workspace must hold the plan of the task's boxes.
-  void run(const Task& task, int64_t slab_channels) {
+  void run(const Task& task) {
     for (const Run& run : plan_.runs) {
-      const int64_t step = run.route == Route::kInterleaved ? kInterleavedChannels : slab_channels;
-      for_each_part(task.channels, step, [&](Range<int64_t> channels) {
+      for_each_part(task.channels, run.slab_channels, [&](Range<int64_t> channels) {
         // With no channel to spare on either side, the last vector overlaps the one before it.
         if (run.route == Route::kInterleaved &&
             round_up(channels.size(), kWidth) > params_.channels) {
@@ -44,7 +40,6 @@ class Worker {
  private:
   using V = Vec<Real>;
   static constexpr int64_t kWidth = kLanes<Real>;
-  static constexpr int64_t kInterleavedChannels = 256;
   static constexpr bool kPairs = kReduction == Reduction::kPairMax;
   // kPairMax is not separable as a whole, but each row of samples is: it makes a pass per row.
   static constexpr Reduction kAlongY = kPairs ? Reduction::kSum : kReduction;
@@ -75,7 +70,7 @@ class Worker {
     pixels.pixel_mask = -1;
     if (run.route == Route::kPlanar || run.route == Route::kPacked || run.route == Route::kScalar) {
       for (auto box = begin; box < end; ++box) {
-        pool_by_lines(*box, pixels, run.route, {box->row, channels, rows});
+        pool_by_lines(*box, image, pixels, run.route, {box->row, channels, rows});
       }
       return;
     }
@@ -92,11 +87,11 @@ class Worker {
 
     StagedRows<T> staged(workspace_, run, image + channels.begin * map.channel_stride,
                          channels.size());
-    for (auto box = begin; box < end; ++box) {
-      const Tap<Real>* taps = plan_.taps.data();
+ Sweep<Real> ring = staged.sweep();
+ for (auto box = begin; box < end; ++box) { const Tap<Real>* taps = plan_.taps.data();
       staged.require(taps + plan_.bins[box->first_y_bin + rows.begin].first,
                      taps + plan_.bins[box->first_y_bin + rows.end].first);
-      pool_by_channels(*box, staged.sweep(), 0, {box->row, channels, rows});
+      pool_by_channels(*box, ring, 0, {box->row, channels, rows});
     }
   }
 
@@ -121,9 +116,10 @@ class Worker {
     output_->write(patch, tile, bins, false);
   }
 
-  // Vectors run along channels. `pixels` starts `lead` channels before the patch.
+  // Vectors run along channels. `pixels` starts `lead` channels before the patch. It is changed in
+  // place, since copying a struct that was just written waits for all earlier stores.
   template <class Source>
-  void pool_by_channels(const BoxPlan& box, Sweep<Source> pixels, int64_t lead,
+  void pool_by_channels(const BoxPlan& box, Sweep<Source>& pixels, int64_t lead,
                         const Patch& patch) {
     const int64_t channels = round_up(patch.channels.size(), kWidth),
                   column_count = box.columns.size();
@@ -162,7 +158,7 @@ class Worker {
 
   // Vectors run along lines, each one output row of one channel, so few channels still fill them.
   // On the packed route a line holds all of its row's channels until it is transposed.
-  void pool_by_lines(const BoxPlan& box, Sweep<T> pixels, Route route, const Patch& patch) {
+  void pool_by_lines(const BoxPlan& box, const T* image, Sweep<T>& pixels, Route route, const Patch& patch) {
     const bool packed = route == Route::kPacked, scalar = route == Route::kScalar;
     const int64_t pack = packed ? params_.channels : 1, bin_count = params_.output_width;
     const int64_t width = box.columns.size() * (scalar ? 1 : kWidth * pack);
@@ -181,7 +177,6 @@ class Worker {
         (capacity * pack + kWidth * (packed ? capacity : row_step)) * bin_count);
 
     // lines is [line][column], columns is [column][line], bins is [bin][line], tile is [line][bin]
-    const T* const image = pixels.source;
     prefetcher_ = output_->prefetcher(patch);
     pixels.outer_indices = plan_.columns.data() + box.columns.begin;
     pixels.outer_count = box.columns.size();
@@ -286,7 +281,7 @@ void run_tasks(const Params& params, const Schedule<RealFor<T>>& schedule, int64
                TaskQueue& queue) {
   using Real = RealFor<T>;
   Workspace<Real>& workspace = Workspace<Real>::of_this_thread();
-  Planner<Real> planner(params, kLanes<Real>, staging_bytes / schedule.slab_channels(),
+  Planner<Real> planner(params, schedule, kLanes<Real>, staging_bytes,
                         workspace.plan);
   Worker<T, kReduction> worker(params, workspace);
   int64_t planned = -1;
@@ -296,7 +291,7 @@ void run_tasks(const Params& params, const Schedule<RealFor<T>>& schedule, int64
       planner.plan(schedule.regions().data() + task.boxes.begin, task.boxes.size());
       planned = task.boxes.begin;
     }
-    worker.run(task, schedule.slab_channels());
+    worker.run(task);
   }
   workspace.release_if_large();
 }
