@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/pages.h"
 #include "ops/upsample/params.h"
 
@@ -5,7 +7,7 @@ namespace torch_ops::upsample {
 
 // The size of a block, and how many cover a plane.
 struct Blocks {
-  int64_t rows, columns;
+  int64_t planes, rows, columns;
   Divisor<int64_t> down, across;
 };
 
@@ -17,14 +19,15 @@ struct Blocks {
 namespace torch_ops::upsample {
 
 void run(const CpuContext&, const Params& params) {
-  constexpr int64_t kBlockBytes = 8 << 10;
+  constexpr int64_t kBlockBytes = 32 << 10;
   const auto write_blocks = TORCH_OPS_FOR_ACTIVE_ISA(write_blocks);
   const int64_t rows = ceil_div(kBlockBytes, params.row_bytes());
-  const int64_t columns = ceil_div(kBlockBytes, params.pixel_bytes);
-  const Blocks blocks{rows, columns, Divisor(ceil_div(params.y.output_size.value(), rows)),
+  const int64_t planes = ceil_div(rows, params.y.output_size.value());
+ const int64_t columns = ceil_div(kBlockBytes, params.pixel_bytes);
+  const Blocks blocks{planes, rows, columns, Divisor(ceil_div(params.y.output_size.value(), rows)),
                       Divisor(ceil_div(params.x.output_size.value(), columns))};
   write_in_order(params.output, params.output_bytes(),
-                 params.planes * blocks.down.value() * blocks.across.value(),
+                 ceil_div(params.planes, planes) * blocks.down.value() * blocks.across.value(),
                  [&](Range<int64_t> range) { write_blocks(params, blocks, range); });
 }
 

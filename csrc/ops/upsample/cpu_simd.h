@@ -1,4 +1,5 @@
-// Writes the output in blocks that stay in L1, every byte once. Compiled once per instruction set.
+// Fills a block of the output, and puts the pixels in while it is still in cache. So memory sees each
+// byte once, in rising order. Compiled once per instruction set.
 
 // clang-format off
 #include "simd/copy.h"
@@ -12,95 +13,98 @@ using namespace simd::TORCH_OPS_ISA;
 class BlockWriter {
  public:
   explicit BlockWriter(const Params& params)
-      : x_(params.x),
-        y_(params.y),
+      : params_(params),
         pixel_(params.pixel_bytes),
-        row_bytes_(params.row_bytes()),
-        period_(x_.step.value() * pixel_),
-        interleaves_(period_ > pixel_ && period_ <= 64 && 8 % pixel_ == 0 &&
-                     x_.input_stride == pixel_),
-        interleaver_(interleaves_ ? pixel_ : 1, interleaves_ ? x_.step.value() : 1, &kNoOffset, 1,
-                     filler_) {
+        period_(params.x.step.value() * pixel_),
+        dense_(params.x.input_stride == pixel_),
+        interleaves_(dense_ && period_ > pixel_ && period_ <= 8 && 8 % pixel_ == 0),
+        interleaver_(interleaves_ ? pixel_ : 1, interleaves_ ? params.x.step.value() : 1,
+                     &kNoOffset, 1, filler_) {
     for (int i = 0; i < kVectorBytes; ++i) filler_[i] = params.value.bytes[i % 16];
+ one_byte_ =  std::equal(filler_, filler_ + 15, filler_ + 1);
   }
 
-  // A block is whole rows of a plane, or part of one row. `source` is null for a plane of fill.
-  void write(const char* source, char* plane, Range<int64_t> rows, Range<int64_t> columns) const {
-    char* const begin = plane + rows.begin * row_bytes_ + columns.begin * pixel_;
-    char* const end = plane + (rows.end - 1) * row_bytes_ + columns.end * pixel_;
-    const Range<int64_t> ys = y_.landing_on(rows), xs = x_.landing_on(columns);
-    if (!source || ys.size() == 0 || xs.size() == 0) return fill(begin, 1, end - begin, 0);
+  // A block is whole planes, whole rows of one plane, or part of one row.
+  void write(Range<int64_t> planes, Range<int64_t> rows, Range<int64_t> columns) const {
+    const Axis &x = params_.x, &y = params_.y;
+    const int64_t row_bytes = params_.row_bytes(), plane_bytes = y.output_size.value() * row_bytes;
+    const auto at = [&](int64_t plane, int64_t row, int64_t column) {
+      return params_.output + plane * plane_bytes + row * row_bytes + column * pixel_;
+    };
+    fill(at(planes.begin, rows.begin, columns.begin), at(planes.end - 1, rows.end - 1, columns.end));
 
-    // Later stores fill in between these, which hardware prefetchers cannot follow.
-    const int64_t ahead = smaller<int64_t>(end - begin, 16 << 10);
-    for (int64_t at = 0; at < ahead; at += kCacheLine) prefetch_for_writing(begin, at);
-
-    // Each row of data runs from its first pixel to its last, and one gap leads on to the next.
-    source += ys.begin * y_.input_stride + xs.begin * x_.input_stride;
-    char* const first = plane + y_.target(ys.begin) * row_bytes_ + x_.target(xs.begin) * pixel_;
-    const int64_t count = ys.size(), gaps = xs.size() - 1, span = gaps * period_ + pixel_;
-    const int64_t row_step = count > 1 ? y_.step.value() * row_bytes_ : 0;
-    fill(begin, 1, first - begin, 0);
-    spread(source, first, {count, gaps, y_.input_stride, row_step});
-    copy_runs(source + gaps * x_.input_stride, first + gaps * period_,
-              {count, pixel_, y_.input_stride, row_step});
-    fill(first + span, count - 1, row_step - span, row_step);
-    char* const rest = first + (count - 1) * row_step + span;
-    fill(rest, 1, end - rest, 0);
+    const Range<int64_t> ys = y.landing_on(rows), xs = x.landing_on(columns);
+    if (ys.size() == 0 || xs.size() == 0) return;
+    const Interleaver::Rows shape{ys.size(), xs.size(), y.input_stride,
+                                  ys.size() > 1 ? y.step.value() * row_bytes : 0};
+    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
+      if (const char* source = params_.source_plane(plane)) {
+        spread(source + ys.begin * y.input_stride + xs.begin * x.input_stride,
+               at(plane, y.target(ys.begin), x.target(xs.begin)), shape);
+      }
+    }
   }
 
  private:
   static constexpr int64_t kNoOffset = 0;
 
-  // Writes each pixel with the gap that follows it.
-  void spread(const char* source, char* target, const Interleaver::Rows& rows) const {
-    if (interleaves_ && rows.length * pixel_ >= kVectorBytes) {
-      return interleaver_.move<true>(const_cast<char*>(source), target, rows);
-    }
-    if (period_ == pixel_ && x_.input_stride == pixel_) {
+  TORCH_OPS_INLINE void spread(const char* source, char* target, Interleaver::Rows rows) const {
+    if (dense_ && period_ == pixel_) {
       return copy_runs(source, target,
                        {rows.count, rows.length * pixel_, rows.stream_stride, rows.packed_stride});
     }
+    // It writes each pixel with the gap after it, which the last pixel may lack.
+    if (const int64_t gaps = rows.length - 1; interleaves_ && gaps * pixel_ >= kVectorBytes) {
+      interleaver_.move<true>(const_cast<char*>(source), target,
+                              {rows.count, gaps, rows.stream_stride, rows.packed_stride});
+      source += gaps * pixel_;
+      target += gaps * period_;
+      rows.length = 1;
+    }
     Runs outer{rows.count, pixel_, rows.stream_stride, rows.packed_stride};
-    Runs inner{rows.length, pixel_, x_.input_stride, period_};
-    if (outer.count > inner.count) std::swap(outer, inner);
-    for (int64_t i = 0; i < outer.count;
-         ++i, source += outer.source_stride, target += outer.target_stride) {
-      copy_runs(source, target, inner);
-      fill(target + pixel_, inner.count, period_ - pixel_, inner.target_stride);
-    }
+    Runs inner{rows.length, pixel_, params_.x.input_stride, period_};
+    if (inner.count < 4) std::swap(outer, inner);
+    with_chunk(pixel_, [&](auto chunk) {
+      for (int64_t left = outer.count; left > 0; --left) {
+        copy_chunks<chunk.value>(source, target, inner);
+        source += outer.source_stride;
+        target += outer.target_stride;
+      }
+    });
   }
 
-  TORCH_OPS_INLINE void fill(char* target, int64_t count, int64_t bytes, int64_t stride) const {
-    if (bytes <= kVectorBytes) return copy_runs(filler_, target, {count, bytes, 0, stride});
+  TORCH_OPS_INLINE void fill(char* begin, char* end) const {
+    // memset can claim whole cache lines without reading them first.
+    if (one_byte_) return std::fill(begin, end, filler_[0]);
+    if (end - begin <= kVectorBytes) return copy_runs(filler_, begin, {1, end - begin, 0, 0});
     const Words value = load<Words>(filler_);
-    for (; count > 0; --count, target += stride) {
-      // The output is aligned, so an aligned vector starts on a whole element.
-      char* at = target + kVectorBytes - reinterpret_cast<uintptr_t>(target) % kVectorBytes;
-      char* const last = target + bytes - kVectorBytes;
-      store(target, value);
-      for (; at < last; at += kVectorBytes) store(at, value);
-      store(last, value);
-    }
+    // The output is aligned, so an aligned vector starts on a whole element.
+    char* at = begin + kVectorBytes - reinterpret_cast<uintptr_t>(begin) % kVectorBytes;
+    char* const last = end - kVectorBytes;
+    store(begin, value);
+    for (; at < last; at += kVectorBytes) store(at, value);
+    store(last, value);
   }
 
-  const Axis x_, y_;
-  const int64_t pixel_, row_bytes_, period_;
-  const bool interleaves_;
+  const Params& params_;
+  const int64_t pixel_, period_;
+  const bool dense_, interleaves_;
+ bool one_byte_;
   char filler_[kVectorBytes];
   const Interleaver interleaver_;
 };
 
-inline void write_blocks(const Params& params, const Blocks& blocks, Range<int64_t> range) {
+[[gnu::flatten]] inline void write_blocks(const Params& params, const Blocks& blocks, Range<int64_t> range) {
   const BlockWriter writer(params);
-  const int64_t height = params.y.output_size.value(), width = params.x.output_size.value();
+  const auto part = [](int64_t index, int64_t step, int64_t size) {
+    return Range<int64_t>{index * step, smaller((index + 1) * step, size)};
+  };
   for (int64_t block = range.begin; block < range.end; ++block) {
-    int64_t plane = block;
-    const int64_t column = blocks.across.take(plane) * blocks.columns,
-                  row = blocks.down.take(plane) * blocks.rows;
-    writer.write(params.source_plane(plane), params.output + plane * height * params.row_bytes(),
-                 {row, smaller(row + blocks.rows, height)},
-                 {column, smaller(column + blocks.columns, width)});
+    int64_t rest = block;
+    const int64_t column = blocks.across.take(rest), row = blocks.down.take(rest);
+    writer.write(part(rest, blocks.planes, params.planes),
+                 part(row, blocks.rows, params.y.output_size.value()),
+                 part(column, blocks.columns, params.x.output_size.value()));
   }
 }
 
