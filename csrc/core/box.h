@@ -17,20 +17,17 @@ struct Numbers {
   int64_t rows, row_stride, column_stride;
   DType dtype;
 
-  TORCH_OPS_INLINE double at(int64_t row, int64_t column = 0) const {
-    return read_number(data, dtype, row * row_stride + column * column_stride);
+  template <class Real = double>
+  TORCH_OPS_INLINE Real at(int64_t row, int64_t column = 0) const {
+    const int64_t index = row * row_stride + column * column_stride;
+    return dtype == DType::kFloat32 ? static_cast<const float*>(data)[index]
+                                    : static_cast<Real>(read_number(data, dtype, index));
   }
 
   template <class Real>
   TORCH_OPS_INLINE Box<Real> box(int64_t row, int first_column = 0) const {
-    Real corners[4];
-    TORCH_OPS_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const int64_t index = row * row_stride + (first_column + i) * column_stride;
-      corners[i] = dtype == DType::kFloat32 ? static_cast<const float*>(data)[index]
-                                            : static_cast<Real>(read_number(data, dtype, index));
-    }
-    return {corners[0], corners[1], corners[2], corners[3]};
+    return {at<Real>(row, first_column), at<Real>(row, first_column + 1),
+            at<Real>(row, first_column + 2), at<Real>(row, first_column + 3)};
   }
 };
 

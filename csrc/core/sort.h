@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -14,41 +14,67 @@ struct Keyed {
   int64_t key, index;
 };
 
-inline void sort_by_key(std::vector<Keyed>& items) {
-  const size_t size = items.size();
-  if (size <= 24) {
-    for (size_t next = 1; next < size; ++next) {
-      const Keyed item = items[next];
-      size_t at = next;
-      for (; at > 0 && items[at - 1].key > item.key; --at) items[at] = items[at - 1];
-      items[at] = item;
+namespace sorting {
+
+inline constexpr size_t kFew = 24;
+
+inline void by_insertion(Keyed* items, size_t size) {
+  for (size_t next = 1; next < size; ++next) {
+    if (items[next - 1].key <= items[next].key) continue;
+    const Keyed item = items[next];
+    size_t at = next;
+    for (; at > 0 && items[at - 1].key > item.key; --at) items[at] = items[at - 1];
+    items[at] = item;
+  }
+}
+
+// Two radix passes over the highest bits in which the keys differ, then the same within each crowd
+// that shares those bits. This leaves every item fewer than kFew places from its own.
+inline void roughly(Keyed* items, size_t size, Keyed* spare) {
+  int64_t lowest = items[0].key, highest = lowest;
+  for (size_t i = 1; i < size; ++i) {
+    lowest = smaller(lowest, items[i].key);
+    highest = larger(highest, items[i].key);
+  }
+  if (lowest == highest) return;
+  const auto distance = [lowest](int64_t key) { return static_cast<uint64_t>(key) - lowest; };
+  const int width = 64 - __builtin_clzll(distance(highest));
+  const int bits = size < 256 ? 6 : size < 4096 ? 8 : 11, shift = larger(width - 2 * bits, 0);
+  const auto top = [&](const Keyed& item) { return distance(item.key) >> shift; };
+
+  const size_t digits = size_t{1} << bits;
+  std::vector<size_t> starts(2 * digits);
+  size_t *const low = starts.data(), *const high = low + digits;
+  for (size_t i = 0; i < size; ++i) {
+    const uint64_t both = top(items[i]);
+    ++low[both & (digits - 1)];
+    ++high[both >> bits];
+  }
+  for (size_t digit = 0, low_start = 0, high_start = 0; digit < digits; ++digit) {
+    low_start += std::exchange(low[digit], low_start);
+    high_start += std::exchange(high[digit], high_start);
+  }
+  for (size_t i = 0; i < size; ++i) spare[low[top(items[i]) & (digits - 1)]++] = items[i];
+  for (size_t i = 0; i < size; ++i) items[high[top(spare[i]) >> bits]++] = spare[i];
+
+  for (size_t begin = 0; shift > 0 && begin + kFew < size;) {
+    size_t end = begin + 1;
+    if (top(items[begin + kFew]) == top(items[begin])) {
+      while (end < size && top(items[end]) == top(items[begin])) ++end;
+      roughly(items + begin, end - begin, spare);
     }
-    return;
+    begin = end;
   }
+}
 
-  // Only the bits in which keys differ take a pass.
-  int64_t lowest = items[0].key;
-  for (const Keyed& item : items) lowest = smaller(lowest, item.key);
-  const auto distance = [lowest](const Keyed& item) {
-    return static_cast<uint64_t>(item.key) - lowest;
-  };
-  uint64_t varying = 0;
-  for (const Keyed& item : items) varying |= distance(item);
+}  // namespace sorting
 
-  const int bits = size < 256 ? 6 : size < 4096 ? 8 : 11;
-  const uint64_t mask = (uint64_t{1} << bits) - 1;
-  std::vector<Keyed> sorted(size);
-  std::array<size_t, 1 << 11> starts;
-  while (varying) {
-    const int shift = __builtin_ctzll(varying);
-    varying &= ~(mask << shift);
-    std::fill_n(starts.begin(), mask + 1, 0);
-    for (const Keyed& item : items) ++starts[distance(item) >> shift & mask];
-    for (size_t digit = 0, start = 0; digit <= mask; ++digit)
-      start += std::exchange(starts[digit], start);
-    for (const Keyed& item : items) sorted[starts[distance(item) >> shift & mask]++] = item;
-    items.swap(sorted);
+inline void sort_by_key(std::vector<Keyed>& items) {
+  if (items.size() > sorting::kFew) {
+    const std::unique_ptr<Keyed[]> spare(new Keyed[items.size()]);
+    sorting::roughly(items.data(), items.size(), spare.get());
   }
+  sorting::by_insertion(items.data(), items.size());
 }
 
 }  // namespace torch_ops

@@ -13,7 +13,9 @@ TORCH_OPS_INLINE void copy_chunks(const char* source, char* target, Runs runs) {
   const auto move = [&](int64_t at) { __builtin_memcpy(target + at, source + at, kChunk); };
   if (last == 0) {
 #pragma GCC unroll 4
-    for (int64_t left = runs.count; left > 0; --left, source += runs.source_stride, target += runs.target_stride) move(0);
+    for (int64_t left = runs.count; left > 0;
+         --left, source += runs.source_stride, target += runs.target_stride)
+      move(0);
     return;
   }
   for (int64_t left = runs.count; left > 0;

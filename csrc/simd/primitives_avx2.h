@@ -50,7 +50,8 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
 }
 
 TORCH_OPS_INLINE void store_streaming(void* target, uint32_t word) {
- _mm_stream_si32(static_cast<int*>(target), static_cast<int>(word)); }
+  _mm_stream_si32(static_cast<int*>(target), static_cast<int>(word));
+}
 
 inline constexpr bool kShufflesBytes = true;
 

@@ -116,12 +116,15 @@ TORCH_OPS_INLINE void transpose_blocks(const T* source, int64_t source_stride, i
 template <class T>
 [[gnu::noinline]] void transpose(const T* source, int64_t source_stride, int64_t rows,
                                  int64_t columns, T* target, int64_t target_stride) {
-  if ( rows >= kLanes<T> && columns >= kLanes<T>) {
-    transpose_blocks<kLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target, target_stride);
+  if (rows >= kLanes<T> && columns >= kLanes<T>) {
+    transpose_blocks<kLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target,
+                                           target_stride);
   } else if (rows >= kLanes<T> && columns >= kPieceLanes<T>) {
-    transpose_blocks<kLanes<T>, kPieceLanes<T>>(source, source_stride, rows, columns, target, target_stride);
+    transpose_blocks<kLanes<T>, kPieceLanes<T>>(source, source_stride, rows, columns, target,
+                                                target_stride);
   } else if (rows >= kPieceLanes<T> && columns >= kLanes<T>) {
-    transpose_blocks<kPieceLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target, target_stride);
+    transpose_blocks<kPieceLanes<T>, kLanes<T>>(source, source_stride, rows, columns, target,
+                                                target_stride);
   } else {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {

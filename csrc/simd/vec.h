@@ -45,9 +45,9 @@ TORCH_OPS_INLINE V broadcast(T value) {
 // NaN if either is.
 template <class V>
 TORCH_OPS_INLINE V maximum(V a, V b) {
-  const V largest = a > b ? a : b;  // b if either is NaN
+  const V largest = a > b ? a : b;                                    // b if either is NaN
   if constexpr (std::is_floating_point_v<V> || kVectorBytes == 64) {  // AVX-512 selects by mask
- return a != a ? a : largest;
+    return a != a ? a : largest;
   } else {
     return (V)((Words)largest | (Words)(a != a));
   }

@@ -51,13 +51,10 @@ class Grid {
   // Gives each of `members` a slot, from `first_slot` on.
   Grid(const std::vector<Box<Real>>& boxes, const std::vector<int32_t>& members,
        const Rule<Real>& rule, int32_t first_slot, std::vector<int32_t>& slots)
-      : rows_(members.size() < kMinBoxes ? 1 : power_of_two(std::sqrt(members.size()) / 6),
-              members.size(),
+      : rows_(power_of_two(std::sqrt(members.size()) / 8), members.size(),
               [&](size_t i) { return centre(boxes[members[i]].y1, boxes[members[i]].y2); }),
-        columns_(
-            members.size() < kMinBoxes ? 1 : power_of_two(members.size() / 10.0 / rows_.cells()),
-            members.size(),
-            [&](size_t i) { return centre(boxes[members[i]].x1, boxes[members[i]].x2); }),
+        columns_(power_of_two(members.size() / 25.0 / rows_.cells()), members.size(),
+                 [&](size_t i) { return centre(boxes[members[i]].x1, boxes[members[i]].x2); }),
         starts_(rows_.cells() * columns_.cells() + 1),
         extra_(rule.extra),
         // A little lower, since the computed IoU may have been rounded up.
@@ -76,13 +73,9 @@ class Grid {
       slots[*member] = --starts_[slots[*member]];
   }
 
-  // Calls visit(range of slots) for runs that hold every later box that `box` could suppress.
+  // Calls visit(range of slots) for runs that hold every box that `box` could suppress.
   template <class Visit>
-  TORCH_OPS_INLINE void for_each_run(const Box<Real>& box, int32_t own_slot, Visit visit) const {
-    if (starts_.size() == 2) {
-      const bool is_member = own_slot >= starts_[0] && own_slot < starts_[1];
-      return visit({is_member ? own_slot + 1 : starts_[0], starts_[1]});
-    }
+  TORCH_OPS_INLINE void for_each_run(const Box<Real>& box, Visit visit) const {
     const Range<int> rows = reach(rows_, box.y1, box.y2, tallest_),
                      columns = reach(columns_, box.x1, box.x2, widest_);
     for (int row = rows.begin; row < rows.end; ++row) {
@@ -92,8 +85,6 @@ class Grid {
   }
 
  private:
-  static constexpr size_t kMinBoxes = 320;  // fewer are quicker to scan than to sort into cells
-
   static int power_of_two(double at_most) { return at_most < 2 ? 1 : 1 << std::ilogb(at_most); }
   static TORCH_OPS_INLINE Real centre(Real from, Real to) { return from / 2 + to / 2; }
 
@@ -111,6 +102,7 @@ class Grid {
 };
 
 // The grids of one problem. A box with no finite, positive area touches nothing and gets no slot.
+// If scanning all boxes is quicker, there are no grids, and the slots are in the boxes' order.
 template <class Real>
 struct Layout {
   static constexpr int32_t kNoSlot = -1;
@@ -118,18 +110,25 @@ struct Layout {
   std::vector<int32_t> slots;
   int32_t slot_count = 0;
 
-  Layout(const std::vector<Box<Real>>& boxes, const Rule<Real>& rule)
+  Layout(const std::vector<Box<Real>>& boxes, const Rule<Real>& rule, int lanes)
       : slots(boxes.size(), kNoSlot) {
+    const double count = boxes.size(), winners = smaller<double>(count, rule.max_kept);
+    // In comparisons of one vector: a grid costs about 12 per box, and 30 to look a box up.
+    const bool scans = winners * (count - winners / 2) / lanes < 12 * count + 30 * winners;
     // Under a low threshold, a box's reach is set by the largest box in a grid. So there each
     // factor of 8 in size gets a grid of its own.
     constexpr int kSizeClasses = 16;
     const bool by_size = rule.threshold < 0.1 && boxes.size() > 1000;
     std::vector<int32_t> classes[kSizeClasses];
-    if (!by_size) classes[0].reserve(boxes.size());
+    if (!by_size && !scans) classes[0].reserve(boxes.size());
     for (size_t i = 0; i < boxes.size(); ++i) {
       const Real width = boxes[i].x2 - boxes[i].x1 + rule.extra,
                  height = boxes[i].y2 - boxes[i].y1 + rule.extra;
       if (!(width > 0 && height > 0 && is_finite(width * height))) continue;
+      if (scans) {
+        slots[i] = slot_count++;
+        continue;
+      }
       const int size_class =
           by_size ? clamped((std::ilogb(larger(width, height)) + 21) / 3, 0, kSizeClasses - 1) : 0;
       classes[size_class].push_back(static_cast<int32_t>(i));
@@ -139,6 +138,13 @@ struct Layout {
       grids.emplace_back(boxes, members, rule, slot_count, slots);
       slot_count += static_cast<int32_t>(members.size());
     }
+  }
+
+  // Calls visit(range of slots) for runs that hold every later box that `box` could suppress.
+  template <class Visit>
+  TORCH_OPS_INLINE void for_each_run(const Box<Real>& box, int32_t slot, Visit visit) const {
+    if (grids.empty()) visit({slot + 1, slot_count});
+    for (const Grid<Real>& grid : grids) grid.for_each_run(box, visit);
   }
 };
 

@@ -8,14 +8,15 @@ namespace torch_ops::nms::TORCH_OPS_ISA {
 using namespace simd::TORCH_OPS_ISA;
 
 template <class Real>
-[[gnu::flatten]] void strike_out(const std::vector<Box<Real>>& boxes, const Layout<Real>& layout,
-                                 const Rule<Real>& rule, std::vector<int32_t>& kept) {
+[[gnu::flatten]] void strike_out(const std::vector<Box<Real>>& boxes, const Rule<Real>& rule,
+                                 std::vector<int32_t>& kept) {
   using V = Vec<Real>;
   constexpr uint32_t kWidth = kLanes<Real>;
   struct Slots {
     BoxLanes<Real> boxes;
     decltype(V{} > V{}) struck;
   };
+  const Layout<Real> layout(boxes, rule, kWidth);
   const size_t vectors = ceil_div<size_t>(layout.slot_count, kWidth);
   Scratch memory;
   Slots* const slots = memory.reserve<Slots>(vectors + 1);
@@ -32,15 +33,13 @@ template <class Real>
     kept.push_back(static_cast<int32_t>(i));
     if (slot < 0 || rule.threshold >= 1) continue;
     const auto winner = BoxLanes<Real>::of(boxes[i], rule.extra);
-    for (const Grid<Real>& grid : layout.grids) {
-      // Whole vectors take in a few more boxes, for which the test is just as valid.
-      grid.for_each_run(boxes[i], slot, [&](Range<int32_t> run) {
-        Slots* const end = slots + (run.end + kWidth - 1) / kWidth;
-        for (Slots* each = slots + run.begin / kWidth; each < end; ++each) {
-          each->struck |= winner.iou_with(each->boxes, extra) > threshold;
-        }
-      });
-    }
+    // Whole vectors take in a few more boxes, for which the test is just as valid.
+    layout.for_each_run(boxes[i], slot, [&](Range<int32_t> run) {
+      Slots* const end = slots + (run.end + kWidth - 1) / kWidth;
+      for (Slots* each = slots + run.begin / kWidth; each < end; ++each) {
+        each->struck |= winner.iou_with(each->boxes, extra) > threshold;
+      }
+    });
   }
 }
 

@@ -9,7 +9,7 @@ namespace torch_ops::region_pool {
 
 void run(const CpuContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
   with_kernel_types(params, [&](auto pixel, auto reduction) {
-    using T = decltype(pixel); 
+    using T = decltype(pixel);
     const auto run_tasks = TORCH_OPS_FOR_ACTIVE_ISA(run_tasks<T, decltype(reduction)::value>);
     const Schedule<RealFor<T>> schedule(context.check, params, boxes);
     size_t element_bytes = 0;

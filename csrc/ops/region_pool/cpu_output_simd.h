@@ -162,7 +162,8 @@ class TypedOutput final : public Output<Real> {
 
   static TORCH_OPS_INLINE void stream_words(const Real* source, Out* target, int64_t count) {
     for (size_t at = 0; at < count * sizeof(Real); at += sizeof(uint32_t)) {
-      store_streaming(reinterpret_cast<char*>(target) + at, load<uint32_t>(reinterpret_cast<const char*>(source) + at));
+      store_streaming(reinterpret_cast<char*>(target) + at,
+                      load<uint32_t>(reinterpret_cast<const char*>(source) + at));
     }
   }
 

@@ -39,9 +39,9 @@ struct Run {
   const FeatureMap* map;
   int64_t image;
   Route route;
-  int64_t slab_channels; // how many are read at a time
-  Range<int> x_pixels;  // of all its boxes
-  int staged_rows;      // a power of two
+  int64_t slab_channels;  // how many are read at a time
+  Range<int> x_pixels;    // of all its boxes
+  int staged_rows;        // a power of two
 };
 
 template <class Real>
@@ -60,7 +60,13 @@ template <class Real>
 class Planner {
  public:
   // `lanes` is the vector length; `staging_bytes` is what one worker may spend on staged rows.
-  Planner(const Params& params, const Schedule<Real>& schedule, int lanes, int64_t staging_bytes, GroupPlan<Real>& plan) : params_(params), schedule_(schedule), lanes_(lanes), staging_bytes_(staging_bytes), plan_(plan) {}
+  Planner(const Params& params, const Schedule<Real>& schedule, int lanes, int64_t staging_bytes,
+          GroupPlan<Real>& plan)
+      : params_(params),
+        schedule_(schedule),
+        lanes_(lanes),
+        staging_bytes_(staging_bytes),
+        plan_(plan) {}
 
   void plan(const PlacedRegion<Real>* regions, size_t count) {
     plan_.runs.clear();
@@ -77,7 +83,7 @@ class Planner {
       run.boxes = {begin, end};
       run.map = &map_of<Real>(params_, regions[begin]);
       run.image = regions[begin].image;
- run.slab_channels = schedule_.slab_channels();
+      run.slab_channels = schedule_.slab_channels();
       if (regions[begin].kind == RegionKind::kValid) add_route(run);
       plan_.runs.push_back(run);
     }
@@ -140,7 +146,8 @@ class Planner {
       run.route = Route::kDirect;
       return;
     } else if (map.channel_stride == 1 && map.column_stride == params_.channels &&
-               params_.channels > 1 && map.width >= lanes_ && (2 * params_.output_height > lanes_ || taps > 12)) {
+               params_.channels > 1 && map.width >= lanes_ &&
+               (2 * params_.output_height > lanes_ || taps > 12)) {
       run.route = Route::kPacked;
     } else {
       run.route = map.column_stride == 1 && map.width >= lanes_ ? Route::kPlanar : Route::kScalar;
@@ -175,7 +182,7 @@ class Planner {
     if (rows.end == 0 || columns.end == 0) return false;
     const double staged_pixels = smaller<double>(box_rows, rows.size()) * columns.size();
     const int64_t padded_channels = round_up<int64_t>(params_.channels, lanes_);
- if (planar_pixels * params_.channels <= 2 * staged_pixels * padded_channels) return false;
+    if (planar_pixels * params_.channels <= 2 * staged_pixels * padded_channels) return false;
     run.x_pixels = columns;
     // A smaller ring would have to stage some rows twice.
     const int wanted = smaller(tallest + smaller(schedule_.band_rows(), rows.size()), rows.size());

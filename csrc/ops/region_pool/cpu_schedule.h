@@ -144,9 +144,12 @@ class Schedule {
     const double x_taps = taps(region.x1, region.x2, map.width, params_.output_width);
     constexpr double kTapCost = 50, kBoxCost = 500;
     // Scattered reads of a planar map each move a cache line.
-    const double width = smaller<double>(std::abs(region.x2 - region.x1) * unit(map.width), map.width);
-    const double x_reads = map.channel_stride == 1 ? x_taps : clamped(width + 8, x_taps, 4 * x_taps);
-    return {y_taps * x_reads * params_.channels + kTapCost * (y_taps + x_taps) + kBoxCost, y_taps + x_taps};
+    const double width =
+        smaller<double>(std::abs(region.x2 - region.x1) * unit(map.width), map.width);
+    const double x_reads =
+        map.channel_stride == 1 ? x_taps : clamped(width + 8, x_taps, 4 * x_taps);
+    return {y_taps * x_reads * params_.channels + kTapCost * (y_taps + x_taps) + kBoxCost,
+            y_taps + x_taps};
   }
 
   void split() {
@@ -187,7 +190,7 @@ class Schedule {
   }
 
   const Params& params_;
- const int64_t slab_channels_;
+  const int64_t slab_channels_;
   std::vector<PlacedRegion<Real>> regions_;
   std::vector<int64_t> group_starts_;
   int band_rows_ = INT_MAX;

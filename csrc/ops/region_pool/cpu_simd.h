@@ -87,8 +87,9 @@ class Worker {
 
     StagedRows<T> staged(workspace_, run, image + channels.begin * map.channel_stride,
                          channels.size());
- Sweep<Real> ring = staged.sweep();
- for (auto box = begin; box < end; ++box) { const Tap<Real>* taps = plan_.taps.data();
+    Sweep<Real> ring = staged.sweep();
+    for (auto box = begin; box < end; ++box) {
+      const Tap<Real>* taps = plan_.taps.data();
       staged.require(taps + plan_.bins[box->first_y_bin + rows.begin].first,
                      taps + plan_.bins[box->first_y_bin + rows.end].first);
       pool_by_channels(*box, ring, 0, {box->row, channels, rows});
@@ -158,7 +159,8 @@ class Worker {
 
   // Vectors run along lines, each one output row of one channel, so few channels still fill them.
   // On the packed route a line holds all of its row's channels until it is transposed.
-  void pool_by_lines(const BoxPlan& box, const T* image, Sweep<T>& pixels, Route route, const Patch& patch) {
+  void pool_by_lines(const BoxPlan& box, const T* image, Sweep<T>& pixels, Route route,
+                     const Patch& patch) {
     const bool packed = route == Route::kPacked, scalar = route == Route::kScalar;
     const int64_t pack = packed ? params_.channels : 1, bin_count = params_.output_width;
     const int64_t width = box.columns.size() * (scalar ? 1 : kWidth * pack);
@@ -281,8 +283,7 @@ void run_tasks(const Params& params, const Schedule<RealFor<T>>& schedule, int64
                TaskQueue& queue) {
   using Real = RealFor<T>;
   Workspace<Real>& workspace = Workspace<Real>::of_this_thread();
-  Planner<Real> planner(params, schedule, kLanes<Real>, staging_bytes,
-                        workspace.plan);
+  Planner<Real> planner(params, schedule, kLanes<Real>, staging_bytes, workspace.plan);
   Worker<T, kReduction> worker(params, workspace);
   int64_t planned = -1;
   for (int64_t index; queue.take(index);) {

@@ -23,7 +23,7 @@ void run(const CpuContext&, const Params& params) {
   const auto write_blocks = TORCH_OPS_FOR_ACTIVE_ISA(write_blocks);
   const int64_t rows = ceil_div(kBlockBytes, params.row_bytes());
   const int64_t planes = ceil_div(rows, params.y.output_size.value());
- const int64_t columns = ceil_div(kBlockBytes, params.pixel_bytes);
+  const int64_t columns = ceil_div(kBlockBytes, params.pixel_bytes);
   const Blocks blocks{planes, rows, columns, Divisor(ceil_div(params.y.output_size.value(), rows)),
                       Divisor(ceil_div(params.x.output_size.value(), columns))};
   write_in_order(params.output, params.output_bytes(),

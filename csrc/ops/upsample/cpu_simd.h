@@ -1,5 +1,5 @@
-// Fills a block of the output, and puts the pixels in while it is still in cache. So memory sees each
-// byte once, in rising order. Compiled once per instruction set.
+// Fills a block of the output, and puts the pixels in while it is still in cache. So memory sees
+// each byte once, in rising order. Compiled once per instruction set.
 
 // clang-format off
 #include "simd/copy.h"
@@ -21,7 +21,7 @@ class BlockWriter {
         interleaver_(interleaves_ ? pixel_ : 1, interleaves_ ? params.x.step.value() : 1,
                      &kNoOffset, 1, filler_) {
     for (int i = 0; i < kVectorBytes; ++i) filler_[i] = params.value.bytes[i % 16];
- one_byte_ =  std::equal(filler_, filler_ + 15, filler_ + 1);
+    one_byte_ = std::equal(filler_, filler_ + 15, filler_ + 1);
   }
 
   // A block is whole planes, whole rows of one plane, or part of one row.
@@ -31,7 +31,8 @@ class BlockWriter {
     const auto at = [&](int64_t plane, int64_t row, int64_t column) {
       return params_.output + plane * plane_bytes + row * row_bytes + column * pixel_;
     };
-    fill(at(planes.begin, rows.begin, columns.begin), at(planes.end - 1, rows.end - 1, columns.end));
+    fill(at(planes.begin, rows.begin, columns.begin),
+         at(planes.end - 1, rows.end - 1, columns.end));
 
     const Range<int64_t> ys = y.landing_on(rows), xs = x.landing_on(columns);
     if (ys.size() == 0 || xs.size() == 0) return;
@@ -89,12 +90,13 @@ class BlockWriter {
   const Params& params_;
   const int64_t pixel_, period_;
   const bool dense_, interleaves_;
- bool one_byte_;
+  bool one_byte_;
   char filler_[kVectorBytes];
   const Interleaver interleaver_;
 };
 
-[[gnu::flatten]] inline void write_blocks(const Params& params, const Blocks& blocks, Range<int64_t> range) {
+[[gnu::flatten]] inline void write_blocks(const Params& params, const Blocks& blocks,
+                                          Range<int64_t> range) {
   const BlockWriter writer(params);
   const auto part = [](int64_t index, int64_t step, int64_t size) {
     return Range<int64_t>{index * step, smaller((index + 1) * step, size)};
