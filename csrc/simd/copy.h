@@ -37,7 +37,7 @@ TORCH_OPS_INLINE void with_chunk(int64_t bytes, Visit visit) {
   if constexpr (kChunk > 1) with_chunk<kChunk / 2>(bytes, visit);
 }
 
-[[gnu::flatten]] inline void copy_runs(const char* source, char* target, Runs runs) {
+[[gnu::flatten]] inline void copy_runs(const char* source, char* target, const Runs& runs) {
   with_chunk(runs.bytes, [&](auto chunk) { copy_chunks<chunk.value>(source, target, runs); });
 }
 

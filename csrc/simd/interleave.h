@@ -39,21 +39,22 @@ class Interleaver {
 
   template <bool kPack>
   [[gnu::noinline]] void move(char* streams, char* packed, const Rows& rows) const {
-    const bool needs_shuffle = square_ * element_bytes_ < 16;
+    const bool needs_shuffle = square_ * element_bytes_ < 16 || (!kPack && ways_ < square_);
     if (square_ == 1 || rows.length * element_bytes_ < kVectorBytes ||
         (needs_shuffle && !kShufflesBytes)) {
       return move_elements<kPack>(streams, packed, rows);
     }
-    switch (square_) {
-      case 2:
-        return move_vectors<kPack, uint64_t>(streams, packed, rows);
-      case 4:
-        return move_vectors<kPack, uint32_t>(streams, packed, rows);
-      case 8:
-        return move_vectors<kPack, uint16_t>(streams, packed, rows);
-      default:
-        return move_vectors<kPack, uint8_t>(streams, packed, rows);
-    }
+    const auto move_as = [&](auto unit) {
+      using Unit = decltype(unit);
+      if constexpr (kPieceLanes<Unit> > 2) {
+        if (ways_ < square_) return move_vectors<kPack, Unit, true>(streams, packed, rows);
+      }
+      move_vectors<kPack, Unit, false>(streams, packed, rows);
+    };
+    square_ == 2   ? move_as(uint64_t{})
+    : square_ == 4 ? move_as(uint32_t{})
+    : square_ == 8 ? move_as(uint16_t{})
+                   : move_as(uint8_t{});
   }
 
  private:
@@ -74,86 +75,94 @@ class Interleaver {
     }
   }
 
-  template <bool kPack, class Unit>
+  // With fewer ways than kSquare, a piece holds fewer than 16 useful bytes, and the pieces overlap.
+  template <bool kPack, class Unit, bool kOverlap>
   [[gnu::noinline, gnu::flatten]] void move_vectors(char* streams, char* packed,
-                                                    const Rows rows) const {
+                                                    const Rows& shape) const {
     constexpr int kSquare = kPieceLanes<Unit>;
-    const int64_t ways = ways_, size = element_bytes_, last = rows.length * size - kVectorBytes;
+    const int64_t count = shape.count, stream_stride = shape.stream_stride,
+                  packed_stride = shape.packed_stride;
+    const int64_t ways = ways_, last = shape.length * element_bytes_ - kVectorBytes;
     const int64_t piece_step = sizeof(Unit) * ways;
+    // Hardware prefetchers lose track of short rows that lie apart.
+    const int64_t ahead = ceil_div<int64_t>(3072, (last + kVectorBytes) * ways) * packed_stride;
     const Words mask = load<Words>(masks_[kPack]),
                 filler = filler_ ? load<Words>(filler_) : Words{};
-    const auto shuffled = [&](Vec<Unit> value) {
-      return kShufflesBytes ? (Vec<Unit>)shuffle_bytes((Words)value, mask) : value;
-    };
 
-    for (int64_t row = 0; row < rows.count;
-         ++row, streams += rows.stream_stride, packed += rows.packed_stride) {
-      for (int64_t next_way = 0; next_way < ways; next_way += kSquare) {
-        const int64_t first_way = clamped<int64_t>(ways - kSquare, 0, next_way);
-        const int64_t stored = stored_ways_ - first_way;
-        char* starts[kSquare];
+    for (int64_t next_way = 0; next_way < ways; next_way += kSquare) {
+      const int64_t first_way = clamped<int64_t>(ways - kSquare, 0, next_way);
+      const int64_t stored = stored_ways_ - first_way;
+      char* starts[kSquare];
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < kSquare; ++i)
+        starts[i] = streams + offsets_[i < stored ? first_way + i : 0];
+
+      const auto move_square = [&](int64_t at, char* pieces) {
+        Vec<Unit> vectors[kSquare];
         TORCH_OPS_UNROLL
-        for (int i = 0; i < kSquare; ++i)
-          starts[i] = streams + offsets_[i < stored ? first_way + i : 0];
-
-        const auto move_block = [&](int64_t at, char* pieces) {
-          Vec<Unit> vectors[kSquare];
-          TORCH_OPS_UNROLL
-          for (int i = 0; i < kSquare; ++i) {
-            if constexpr (kPack) {
-              vectors[i] = i < stored ? load<Vec<Unit>>(starts[i] + at) : (Vec<Unit>)filler;
-            } else {
-              vectors[i] =
-                  shuffled((Vec<Unit>)load_pieces(pieces + i * piece_step, kSquare * piece_step));
-            }
+        for (int i = 0; i < kSquare; ++i) {
+          if constexpr (kPack) {
+            vectors[i] = i < stored ? load<Vec<Unit>>(starts[i] + at) : (Vec<Unit>)filler;
+          } else {
+            prefetch(pieces, ahead + i * piece_step * (kVectorBytes / 16));
+            // The last vector's pieces are read early, so that none reaches past the row.
+            const uint32_t early = kOverlap && i == kSquare - 1 ? 16 - piece_step : 0;
+            vectors[i] = (Vec<Unit>)shuffled(
+                load_pieces(pieces + i * piece_step - early, kSquare * piece_step),
+                mask + early * 0x01010101);
           }
-          transpose_pieces<Unit>(vectors);
-          TORCH_OPS_UNROLL
-          for (int i = 0; i < kSquare; ++i) {
-            if constexpr (kPack) {
-              vectors[i] = shuffled(vectors[i]);
-              if (ways >= kSquare)
-                store_pieces(pieces + i * piece_step, kSquare * piece_step, (Words)vectors[i]);
-            } else if (i < stored) {
-              prefetch_for_writing(starts[i] + at, 4 * kCacheLine);
-              store(starts[i] + at, vectors[i]);
-            }
+        }
+        transpose_pieces<Unit>(vectors);
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kSquare; ++i) {
+          if constexpr (kPack) {
+            vectors[i] = (Vec<Unit>)shuffled((Words)vectors[i], mask);
+            if (!kOverlap)
+              store_pieces(pieces + i * piece_step, kSquare * piece_step, (Words)vectors[i]);
+          } else if (!kOverlap || i < stored) {
+            prefetch_for_writing(starts[i] + at, 4 * kCacheLine);
+            store(starts[i] + at, vectors[i]);
           }
-          if (kPack && ways < kSquare)
-            store_in_order<Unit>(pieces, piece_step, vectors,
-                                 std::make_index_sequence<kVectorBytes / 16>{});
-        };
+        }
+        if constexpr (kPack && kOverlap)
+          store_in_order<Unit>(pieces, piece_step, vectors,
+                               std::make_index_sequence<kVectorBytes / 16>{});
+      };
 
-        // With fewer ways than kSquare, a piece reaches past its useful bytes. The next piece
-        // covers them, except at the end of a row, which therefore goes through `edge`.
-        char* const first = packed + first_way * size;
-        const int64_t overreach = ways < kSquare ? 16 : 0;
-        int64_t at = 0;
-        for (; at * ways + overreach <= last * ways; at += kVectorBytes)
-          move_block(at, first + at * ways);
-        for (; at < last + kVectorBytes; at += kVectorBytes) {
-          const int64_t start = smaller(at, last);
-          alignas(kVectorBytes) char edge[kSquare * kVectorBytes];
-          const Runs block{1, kVectorBytes * ways, 0, 0};
-          if (overreach && !kPack) copy_chunks<kVectorBytes>(first + start * ways, edge, block);
-          move_block(start, overreach ? edge : first + start * ways);
-          if (overreach && kPack) copy_chunks<kVectorBytes>(edge, first + start * ways, block);
+      for (int64_t row = 0; row < count; ++row) {
+        char* const first = packed + row * packed_stride + first_way * element_bytes_;
+        for (int64_t next = 0; next < last + kVectorBytes; next += kVectorBytes) {
+          const int64_t at = smaller(next, last);
+          move_square(row * stream_stride + at, first + at * ways);
         }
       }
     }
   }
 
+  static TORCH_OPS_INLINE Words shuffled(Words value, Words mask) {
+    return kShufflesBytes ? shuffle_bytes(value, mask) : value;
+  }
+
+  // Each piece covers the excess of the one before. The last is cut to its `step` bytes, over 8.
   template <class Unit, size_t... kPiece>
   static TORCH_OPS_INLINE void store_in_order(char* target, int64_t step, const Vec<Unit>* vectors,
                                               std::index_sequence<kPiece...>) {
-    const auto store_piece = [&](auto piece) {
+    const auto store_piece = [&](auto index) {
       TORCH_OPS_UNROLL
       for (int i = 0; i < kPieceLanes<Unit>; ++i, target += step) {
         const auto pairs = (Vec<uint64_t>)vectors[i];
-        store(target, __builtin_shufflevector(pairs, pairs, 2 * piece.value, 2 * piece.value + 1));
+        const auto piece =
+            __builtin_shufflevector(pairs, pairs, 2 * index.value, 2 * index.value + 1);
+        if (index.value + 1 < sizeof...(kPiece) || i + 1 < kPieceLanes<Unit>) {
+          store(target, piece);
+        } else {
+          store(target, piece[0]);
+          store(target + step - 8,
+                load<uint64_t>(reinterpret_cast<const char*>(&piece) + step - 8));
+        }
       }
     };
-    (store_piece(std::integral_constant<int, kPiece>{}), ...);
+    (store_piece(std::integral_constant<size_t, kPiece>{}), ...);
   }
 
   const int64_t element_bytes_, ways_, stored_ways_;

@@ -69,7 +69,11 @@ inline Plan make_plan(const void* input, void* output, std::vector<Loop> loops,
     for (Loop& loop : reversed) std::swap(loop.from, loop.to);
     unpacking = find_streams(reversed, run_bytes);
   }
-  const bool unpacks = unpacking && (!packing || unpacking->ways < packing->ways);
+  // Rows that fill a vector matter most, and then having few streams.
+  const auto merit = [](const Plan& plan) {
+    return std::pair{smaller<int64_t>(plan.length * plan.element_bytes, 64), -plan.ways};
+  };
+  const bool unpacks = unpacking && (!packing || merit(*unpacking) > merit(*packing));
   Plan plan{};
   if (unpacks || packing) {
     plan = std::move(unpacks ? *unpacking : *packing);
