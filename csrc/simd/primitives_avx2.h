@@ -16,6 +16,14 @@ TORCH_OPS_INLINE Vec<double> multiply_add(Vec<double> a, Vec<double> b, Vec<doub
   return _mm256_fmadd_pd(a, b, c);
 }
 
+TORCH_OPS_INLINE Vec<float, 4> multiply_add(Vec<float, 4> a, Vec<float, 4> b, Vec<float, 4> c) {
+  return _mm_fmadd_ps(a, b, c);
+}
+
+TORCH_OPS_INLINE Vec<double, 2> multiply_add(Vec<double, 2> a, Vec<double, 2> b, Vec<double, 2> c) {
+  return _mm_fmadd_pd(a, b, c);
+}
+
 TORCH_OPS_INLINE Words load_widened(const uint8_t* source) {
   return (Words)_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i_u*>(source)));
 }

@@ -49,7 +49,7 @@ TORCH_OPS_INLINE V maximum(V a, V b) {
   if constexpr (std::is_floating_point_v<V> || kVectorBytes == 64) {  // AVX-512 selects by mask
     return a != a ? a : largest;
   } else {
-    return (V)((Words)largest | (Words)(a != a));
+    return (V)((decltype(a != a))largest | (a != a));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "binding/threads.h"
+#include "ops/region_pool/cpu_route.h"
 #include "ops/region_pool/geometry.h"
 
 namespace torch_ops::region_pool {
@@ -15,8 +16,6 @@ template <class Real>
 struct PlacedRegion : Region<Real> {
   int64_t row;  // of the output
 };
-
-inline constexpr int64_t kWidestSlab = 256;  // channels
 
 struct Task {
   Range<int64_t> boxes;  // positions in Schedule::regions()

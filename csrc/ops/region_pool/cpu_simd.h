@@ -101,20 +101,39 @@ class Worker {
     const int64_t bins = int64_t{patch.rows.size()} * params_.output_width;
     Real* const tile =
         workspace_.tile.template reserve<Real>((patch.channels.size() + kWidth) * bins);
-    Real* next = tile;
-    for (int64_t channel = patch.channels.begin; channel < patch.channels.end; ++channel) {
-      const T* plane = image + channel * map.channel_stride;
-      const auto read = [&](int y, int x) {
-        return load_real<Real>(plane + y * map.row_stride + x * map.column_stride);
+    // A few channels share the walk over the taps.
+    for_each_part(patch.channels, int64_t{kPieceLanes<Real>}, [&](Range<int64_t> channels) {
+      Real* const target = tile + (channels.begin - patch.channels.begin) * bins;
+      const auto pool = [&](auto lanes) {
+        pool_planes(box, map, image, channels, patch.rows, target, lanes);
       };
-      for (int row = patch.rows.begin; row < patch.rows.end; ++row) {
-        for (int column = 0; column < params_.output_width; ++column) {
-          *next++ = reduce_bin<kReduction, Real>(taps_of(box.first_y_bin + row),
-                                                 taps_of(box.first_x_bin + column), read);
-        }
+      channels.size() == 1 ? pool(std::index_sequence<0>{})
+                           : pool(std::make_index_sequence<kPieceLanes<Real>>{});
+    });
+    output_->write(patch, tile, bins, false);
+  }
+
+  // `target` is [lane][bin]. Lanes past the last channel repeat it.
+  template <size_t... kLane>
+  TORCH_OPS_INLINE void pool_planes(const BoxPlan& box, const FeatureMap& map, const T* image,
+                                    Range<int64_t> channels, Range<int> rows, Real* target,
+                                    std::index_sequence<kLane...>) const {
+    using Lanes = std::conditional_t<sizeof...(kLane) == 1, Real, Vec<Real, kPieceLanes<Real>>>;
+    const T* const planes[] = {image + smaller<int64_t>(channels.begin + kLane, channels.end - 1) *
+                                           map.channel_stride...};
+    const int64_t row_stride = map.row_stride, column_stride = map.column_stride;
+    const auto read = [&](int y, int x) {
+      return Lanes{load_real<Real>(planes[kLane] + y * row_stride + x * column_stride)...};
+    };
+    const int64_t bins = int64_t{rows.size()} * params_.output_width;
+    for (int row = rows.begin; row < rows.end; ++row) {
+      for (int column = 0; column < params_.output_width; ++column, ++target) {
+        Real values[sizeof...(kLane)];
+        store(values, reduce_bin<kReduction, Lanes>(taps_of(box.first_y_bin + row),
+                                                    taps_of(box.first_x_bin + column), read));
+        ((target[kLane * bins] = values[kLane]), ...);
       }
     }
-    output_->write(patch, tile, bins, false);
   }
 
   // Vectors run along channels. `pixels` starts `lead` channels before the patch. It is changed in

@@ -36,7 +36,10 @@ class TapTable {
     __syncthreads();
     if (slot < tile.sides()) {
       const bool along_y = slot < tile.rows.size();
-      const Axis<Real> axis = along_y ? y_axis(params, region) : x_axis(params, region);
+      const FeatureMap& map = map_of(params, region);
+      const Axis<Real> axis(
+          params.sampling, along_y ? region.y1 : region.x1, along_y ? region.y2 : region.x2,
+          along_y ? params.output_height : params.output_width, along_y ? map.height : map.width);
       const int bin =
           along_y ? tile.rows.begin + slot : tile.columns.begin + slot - tile.rows.size();
       const int first = (along_y ? window.y : window.x) * share;

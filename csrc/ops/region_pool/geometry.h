@@ -215,17 +215,6 @@ class Axis {
   Real start_, end_, bin_, samples_ = 0;
 };
 
-template <class Real>
-TORCH_OPS_INLINE Axis<Real> y_axis(const Params& params, const Region<Real>& region) {
-  return {params.sampling, region.y1, region.y2, params.output_height,
-          map_of(params, region).height};
-}
-
-template <class Real>
-TORCH_OPS_INLINE Axis<Real> x_axis(const Params& params, const Region<Real>& region) {
-  return {params.sampling, region.x1, region.x2, params.output_width, map_of(params, region).width};
-}
-
 // How a bin's taps are combined.
 enum class Reduction {
   kSum,          // of weight * value
