@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_ops
 from tests.helpers import random_boxes, random_rois
@@ -21,12 +22,26 @@ class Sample:
     def module(self):
         return _Wrapper(self.call)
 
+    def native_call(self, count):
+        """The member of `torch.ops.torch_ops` that it calls, and the arguments."""
+        inputs = self.inputs(count)
+        with _Recorder() as recorder:
+            self.call(*inputs)
+        return recorder.call
+
     def dynamic_shapes(self):
         """For `module()`: the axes that change with the count."""
         pairs = zip(self.inputs(3), self.inputs(4), strict=True)
         return (
             tuple({0: torch.export.Dim.DYNAMIC} if len(a) != len(b) else None for a, b in pairs),
         )
+
+
+class _Recorder(TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        if operator.namespace == "torch_ops":
+            self.call = operator, list(arguments)
+        return operator(*arguments, **options or {})
 
 
 class _Wrapper(nn.Module):
