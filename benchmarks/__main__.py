@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -123,6 +124,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rotate", type=int, default=1, help="sets of inputs to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.15, help="per contender and round")
+    parser.add_argument("--chart", type=Path, help="draw the ratios into this file")
     return parser.parse_args()
 
 
@@ -146,6 +148,10 @@ def main() -> int:
         print("\nLowest ratios:")
         timed = (report for report in reports if report.peers)
         print(*sorted(timed, key=lambda report: report.ratio)[: args.worst], sep="\n")
+    if args.chart:
+        from benchmarks import chart  # needs matplotlib, which a GPU machine may lack
+
+        chart.draw({report.name: report.ratio for report in reports if report.peers}, args.chart)
     return 0 if reports else 1
 
 

@@ -83,7 +83,7 @@ def _mask_targets(masks: int, count: int, sides: tuple[int, int], dtype: torch.d
         )
 
     image = describe((masks, 1, *IMAGE_SIZE), dtype, channels_last=False)
-    return Case(f"mask targets {image} {count} boxes of {sides[0]}-{sides[1]}", 2, prepare)
+    return Case(f"mask_targets {image} {count} boxes of {sides[0]}-{sides[1]}", 2, prepare)
 
 
 def standard_cases() -> Cases:

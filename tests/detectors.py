@@ -8,6 +8,8 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.keypoint_rcnn import KeypointRCNNHeads, KeypointRCNNPredictor
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 
+from benchmarks.detector import calibrated
+
 CLASSES = 4
 
 
@@ -51,12 +53,4 @@ def detector(kind, **options):
             "keypoint_head": KeypointRCNNHeads(256, [8]),
             "keypoint_predictor": KeypointRCNNPredictor(8, 2),
         }
-    model = getattr(detection, f"{kind}RCNN")(backbone, **options)
-
-    # Batch norm takes its statistics from one batch, so that activations have a usual size.
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-    with torch.no_grad():
-        model.backbone(model.transform(images())[0].tensors)
-    return model.eval()
+    return calibrated(getattr(detection, f"{kind}RCNN")(backbone, **options), images())

@@ -10,8 +10,10 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
+from torchvision import tv_tensors
 
-from tests.helpers import assert_equal
+import torch_ops
+from tests.helpers import assert_equal, random_boxes
 from tests.operators import SAMPLES
 
 
@@ -171,3 +173,26 @@ def test_mixed_devices_are_refused(sample):
     if rest:
         with pytest.raises(ValueError, match=f"{sample.op}: .*device"):
             sample.call(first, *(each.to("meta") for each in rest))
+
+
+def test_torchvisions_labelled_tensors_may_be_mixed():
+    image, boxes = torch.randint(256, (3, 20, 30), dtype=torch.uint8), random_boxes(4, 20, 30)
+    labelled = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=(20, 30))
+    for function, label, pixels in (
+        (torch_ops.resized_crops, tv_tensors.Image, image[None]),
+        (torch_ops.roi_align, tv_tensors.Mask, image[None] > 128),
+    ):
+        result = function(label(pixels), [labelled], 5)
+        assert type(result) is torch.Tensor
+        assert_equal(result, function(pixels, [boxes], 5))
+
+
+def test_an_empty_list_made_into_a_tensor_is_no_boxes(backend):
+    none, boxes = torch.tensor([]), random_boxes(3, 9, 9)
+    assert backend.batched_nms(none, none, none, 0.5).shape == (0,)
+    assert backend.box_iou(boxes, none).shape == (3, 0)
+    assert backend.match_boxes(none, boxes, 0.5, 0.3).tolist() == [-1] * 3
+    features = torch.rand(2, 1, 9, 9)
+    assert_equal(
+        backend.roi_align(features, [none, boxes], 2), backend.roi_align(features[1:], [boxes], 2)
+    )

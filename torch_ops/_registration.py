@@ -1,5 +1,6 @@
 """What every operator registers from Python: a fake kernel, and a refusal to differentiate."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
@@ -112,6 +113,13 @@ def register_operator(name: str) -> Callable[[_Fake], _Fake]:
     return register
 
 
+def _are_torchvisions(tensors: list[Tensor]) -> bool:
+    """Whether the subclasses among these are all `tv_tensors`, which only label their data."""
+    labelled = getattr(sys.modules.get("torchvision.tv_tensors"), "TVTensor", ())
+    subclasses = [each for each in tensors if has_torch_function((each,))]
+    return bool(subclasses) and all(isinstance(each, labelled) for each in subclasses)
+
+
 def call(operator: Any, arguments: tuple[Any, ...]) -> Any:
     """Calls a member of `torch.ops.torch_ops` from Python."""
     if torch.compiler.is_compiling():
@@ -124,6 +132,12 @@ def call(operator: Any, arguments: tuple[Any, ...]) -> Any:
         # Passing through the autograd kernel, which is Python, would double a small call's time.
         with torch._C._AutoDispatchBelowAutograd():
             return operator.default._op(*arguments)
+    except TypeError:
+        # An Image, a Mask and BoundingBoxes each decline a call that holds one of the others.
+        if not _are_torchvisions(_tensors_in(arguments)):
+            raise
+        with torch._C.DisableTorchFunctionSubclass():
+            return call(operator, arguments)
     except (RuntimeError, ValueError):
         check_types(operator.default._schema, arguments)
         raise

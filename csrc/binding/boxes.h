@@ -14,9 +14,14 @@ inline Numbers checked_numbers(const Check& check, const char* name, const Tenso
           view.dtype};
 }
 
+// torch.tensor([]) is how an image without objects often gets its boxes.
+inline bool is_table(const TensorView& view, int64_t columns) {
+  return view.rank() == 2 ? view.sizes[1] == columns : view.rank() == 1 && view.sizes[0] == 0;
+}
+
 inline Numbers checked_box_table(const Call& call, const char* name, const Tensor& tensor) {
   const TensorView view = call.view(name, tensor);
-  call.check(view.rank() == 2 && view.sizes[1] == 4, name, " must be [K, 4]; got ", view.sizes);
+  call.check(is_table(view, 4), name, " must be [K, 4]; got ", view.sizes);
   return checked_numbers(call.check, name, view);
 }
 

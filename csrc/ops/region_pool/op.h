@@ -59,7 +59,7 @@ inline std::vector<BoxRows> checked_boxes(const Call& call, const BoxArguments& 
   std::vector<BoxRows> result(tensors);
   for (int64_t i = 0; i < tensors; ++i) {
     const TensorView view = call.view("boxes", boxes[i]);
-    check(view.rank() == 2 && view.sizes[1] == columns, "boxes must be [K, 5]",
+    check(is_table(view, columns), "boxes must be [K, 5]",
           takes_batch_indices ? ", a list of [L, 4], or [K, 4] with batch_indices"
                               : " or a list of [L, 4]",
           "; got ", per_image ? "a list with " : "", view.sizes,

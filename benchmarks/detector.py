@@ -1,0 +1,53 @@
+"""Whole detectors with and without `accelerate`: python -m benchmarks.detector"""
+
+import copy
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torchvision.models import get_model
+
+import torch_ops
+from benchmarks import measure
+from benchmarks.case import IMAGE_SIZE, Peer
+
+MODELS = [
+    "fasterrcnn_mobilenet_v3_large_fpn",
+    "fasterrcnn_resnet50_fpn",
+    "maskrcnn_resnet50_fpn",
+    "keypointrcnn_resnet50_fpn",
+]
+
+
+@torch.no_grad()
+def calibrated(model: nn.Module, images: list[Tensor]) -> nn.Module:
+    """Takes batch norm's statistics from one batch, so that random weights give usual values."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 1.0
+    batch, _ = model.get_submodule("transform")(images)
+    model.get_submodule("backbone")(batch.tensors)
+    return model.eval()
+
+
+@torch.no_grad()
+def main() -> None:
+    for name in MODELS:
+        torch.manual_seed(0)
+        images = [torch.rand(3, *IMAGE_SIZE)]
+        model = get_model(name, weights=None, weights_backbone=None, box_score_thresh=0.015)
+        models = {"torchvision": calibrated(model, images)}
+        models["accelerated"] = torch_ops.accelerate(copy.deepcopy(model))
+        runs = {label: partial(each, images) for label, each in models.items()}
+        rounds = [[measure.median_seconds(Peer(run), 0) for run in runs.values()] for _ in range(4)]
+        times = [min(column) for column in zip(*rounds, strict=True)]
+        print(f"{name}: {times[0] / times[1]:.2f}x")
+        for (label, run), seconds in zip(runs.items(), times, strict=True):
+            (found,), peak = measure.run_with_peak(run, images[0].device)
+            print(
+                f"  {label}: {seconds:.2f} s, +{peak >> 20} MiB, {len(found['boxes'])} detections"
+            )
+
+
+if __name__ == "__main__":
+    main()
