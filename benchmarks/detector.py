@@ -12,7 +12,6 @@ from benchmarks import measure
 from benchmarks.case import IMAGE_SIZE, Peer
 
 MODELS = [
-    "fasterrcnn_mobilenet_v3_large_fpn",
     "fasterrcnn_resnet50_fpn",
     "maskrcnn_resnet50_fpn",
     "keypointrcnn_resnet50_fpn",
@@ -39,7 +38,7 @@ def main() -> None:
         models = {"torchvision": calibrated(model, images)}
         models["accelerated"] = torch_ops.accelerate(copy.deepcopy(model))
         runs = {label: partial(each, images) for label, each in models.items()}
-        rounds = [[measure.median_seconds(Peer(run), 0) for run in runs.values()] for _ in range(4)]
+        rounds = [[measure.median_seconds(Peer(run), 0) for run in runs.values()] for _ in range(6)]
         times = [min(column) for column in zip(*rounds, strict=True)]
         print(f"{name}: {times[0] / times[1]:.2f}x")
         for (label, run), seconds in zip(runs.items(), times, strict=True):
