@@ -55,8 +55,9 @@ struct Paint {
     if (outside && x + kCount <= params.width)
       return store_pack(target, broadcast<Pack<Out, kCount>>(encode(at.background)));
 
+    const int count = static_cast<int>(smaller<int64_t>(kCount, size - pack * kCount));
     TORCH_OPS_NO_UNROLL
-    for (int i = 0; i < smaller<int64_t>(kCount, size - pack * kCount); ++i) {
+    for (int i = 0; i < count; ++i) {
       target[i] = encode(pixel(index, y, x));
       if (++x == params.width) x = 0, ++y;
       if (y == params.height) y = 0, ++index;
