@@ -25,6 +25,8 @@ CXX_FLAGS += [
 ]
 CXX_FLAGS += [f"-isystem{path}" for path in cpp_extension.include_paths()]
 NVCC_FLAGS = ["-O3", "-std=c++17", "-fmad=false", "-Xcompiler=-fvisibility=hidden", "--threads=0"]
+if os.environ.get("TORCH_OPS_LINEINFO") == "1":
+    NVCC_FLAGS += ["-lineinfo"]
 if STRICT:
     CXX_FLAGS += ["-Werror"]
     NVCC_FLAGS += ["-Werror=all-warnings", "-Xptxas=-warn-spills,-warn-lmem-usage,-Werror"]

@@ -28,6 +28,7 @@ from benchmarks.case import Case, Peer, Setup
 
 SUITES = [region_pool, rearrange, upsample, anchors, boxes, proposals, multiscale, images]
 INTERFACES = ["function", "module", "script", "compile"]
+REFERENCES = ["torch", "torchvision"]  # the peers whose results we promise
 MIB = 1 << 20
 
 
@@ -39,6 +40,7 @@ class Report:
     floor: float
     peers: dict[str, float]
     extra_bytes: dict[str, int]
+    disagrees: bool
 
     @property
     def ratio(self) -> float:
@@ -48,6 +50,8 @@ class Report:
         verdict = "met" if self.ratio >= self.target else "MISSED"
         if verdict == "MISSED" and self.ours <= 1.25 * self.floor:
             verdict = "at the floor"
+        if self.disagrees:
+            verdict = "WRONG"
         times = {"ours": self.ours, **self.peers}
         columns = (
             f"{name} {seconds * 1e3:.3g} ms +{self.extra_bytes[name] / MIB:.0f} MiB"
@@ -87,6 +91,7 @@ def benchmark(case: Case, args: argparse.Namespace) -> Report:
     expected, peak = measure.run_with_peak(ours[0].run, args.device)
     size = sum(each.nbytes for each in tree_leaves(expected))
     contenders, extra_bytes = {"ours": measure.rotating(ours)}, {"ours": max(peak - size, 0)}
+    disagrees = False
     for name in args.peer or setups[0].peers:
         peers = [peer for setup in setups if name in setup.peers and (peer := setup.peers[name]())]
         if not peers:
@@ -96,19 +101,25 @@ def benchmark(case: Case, args: argparse.Namespace) -> Report:
             contenders[name], extra_bytes[name] = measure.rotating(peers), max(peak - size, 0)
         else:
             print(f"{case.name}: {name} gives another result, and is left out")
+            disagrees |= name in REFERENCES
         del output
     del expected
 
+    is_gpu = args.device.type == "cuda"
     floors = [measure.floor(size, setup.copies, args.device) for setup in setups]
     contenders["floor"] = measure.rotating(floors)
-    clock = measure.median_gpu_seconds if args.device.type == "cuda" else measure.median_seconds
+    clock: Callable[[Peer, float], float]
+    clock = measure.median_gpu_seconds if is_gpu else measure.median_seconds
+    if args.kernels:
+        clock = measure.kernel_seconds
     # Everyone keeps their best round, so that a disturbed one cannot flatter a ratio.
     times = dict.fromkeys(contenders, float("inf"))
     for _ in range(args.rounds):
         for name, peer in contenders.items():
             times[name] = min(times[name], clock(peer, args.seconds))
-    target = case.gpu_target if args.device.type == "cuda" else case.target
-    return Report(case.name, target, times.pop("ours"), times.pop("floor"), times, extra_bytes)
+    target = case.gpu_target if is_gpu else case.target
+    our_time, floor = times.pop("ours"), times.pop("floor")
+    return Report(case.name, target, our_time, floor, times, extra_bytes, disagrees)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -124,6 +135,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rotate", type=int, default=1, help="sets of inputs to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.15, help="per contender and round")
+    parser.add_argument("--kernels", action="store_true", help="count only the GPU's own time")
     parser.add_argument("--chart", type=Path, help="draw the ratios into this file")
     return parser.parse_args()
 
@@ -131,6 +143,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     warnings.simplefilter("ignore", FutureWarning)  # TorchScript's deprecation
+    warnings.filterwarnings("ignore", module="torch.profiler")
     torch.set_num_threads(args.threads)
     reports = []
     for suite in SUITES:
@@ -141,7 +154,8 @@ def main() -> int:
             else (suite.random_case(draw) for _ in range(args.count))
         )
         for case in cases:
-            if all(word in case.name for word in args.words):
+            fits_device = args.device.type == "cuda" or not case.gpu_only
+            if fits_device and all(word in case.name for word in args.words):
                 reports.append(benchmark(case, args))
                 print(reports[-1], flush=True)
     if args.random is not None:
@@ -152,7 +166,9 @@ def main() -> int:
         from benchmarks import chart  # needs matplotlib, which a GPU machine may lack
 
         chart.draw({report.name: report.ratio for report in reports if report.peers}, args.chart)
-    return 0 if reports else 1
+    wrong = [report.name for report in reports if report.disagrees]
+    print(f"{len(reports)} cases; results that differ from torch's or torchvision's: {wrong or 0}")
+    return 0 if reports and not wrong else 1
 
 
 if __name__ == "__main__":

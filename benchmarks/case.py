@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -44,9 +44,15 @@ class Case:
     target: float
     prepare: Callable[[torch.device], Setup]
     gpu_target: float = 2
+    gpu_only: bool = False
 
 
 Cases = Iterator[Case]
+
+
+def on_gpu(*cases: Case) -> Cases:
+    """Cases that are timed on a GPU alone."""
+    return (replace(case, gpu_only=True) for case in cases)
 
 
 def random_boxes(
@@ -86,5 +92,5 @@ def random_map(
 ) -> Tensor:
     """From 0 to 1, or to 255 for an integer type."""
     layout = torch.channels_last if channels_last else torch.contiguous_format
-    values = torch.rand(shape) * (1 if dtype.is_floating_point else 256)
-    return values.to(device, dtype, memory_format=layout)
+    values = torch.rand(shape, device=device) * (1 if dtype.is_floating_point else 256)
+    return values.to(dtype, memory_format=layout)

@@ -1,5 +1,6 @@
 """Whole detectors with and without `accelerate`: python -m benchmarks.detector"""
 
+import argparse
 import copy
 from functools import partial
 
@@ -31,21 +32,24 @@ def calibrated(model: nn.Module, images: list[Tensor]) -> nn.Module:
 
 @torch.no_grad()
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.detector")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    device = parser.parse_args().device
+    clock = measure.median_gpu_seconds if device.type == "cuda" else measure.median_seconds
     for name in MODELS:
         torch.manual_seed(0)
-        images = [torch.rand(3, *IMAGE_SIZE)]
+        images = [torch.rand(3, *IMAGE_SIZE).to(device)]
         model = get_model(name, weights=None, weights_backbone=None, box_score_thresh=0.015)
-        models = {"torchvision": calibrated(model, images)}
+        models = {"torchvision": calibrated(model.to(device), images)}
         models["accelerated"] = torch_ops.accelerate(copy.deepcopy(model))
         runs = {label: partial(each, images) for label, each in models.items()}
-        rounds = [[measure.median_seconds(Peer(run), 0) for run in runs.values()] for _ in range(6)]
+        rounds = [[clock(Peer(run), 0) for run in runs.values()] for _ in range(6)]
         times = [min(column) for column in zip(*rounds, strict=True)]
         print(f"{name}: {times[0] / times[1]:.2f}x")
         for (label, run), seconds in zip(runs.items(), times, strict=True):
-            (found,), peak = measure.run_with_peak(run, images[0].device)
-            print(
-                f"  {label}: {seconds:.2f} s, +{peak >> 20} MiB, {len(found['boxes'])} detections"
-            )
+            (found,), peak = measure.run_with_peak(run, device)
+            count = len(found["boxes"])
+            print(f"  {label}: {seconds * 1e3:.1f} ms, +{peak >> 20} MiB, {count} detections")
 
 
 if __name__ == "__main__":

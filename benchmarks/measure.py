@@ -15,9 +15,9 @@ import torch
 from benchmarks.case import Peer
 
 
-def median_seconds(peer: Peer, budget: float) -> float:
+def median_seconds(peer: Peer, budget: float, pause: float = 0.02) -> float:
     """The median of as many runs as fit in `budget` seconds."""
-    time.sleep(0.02)  # lets the previous contender's threads stop spinning
+    time.sleep(pause)  # lets the previous contender's threads stop spinning
     times: list[float] = []
     deadline = time.perf_counter() + budget
     while not times or time.perf_counter() < deadline:
@@ -40,7 +40,20 @@ def median_gpu_seconds(peer: Peer, budget: float) -> float:
         end.record()
         end.synchronize()
 
-    return median_seconds(Peer(run, own_time=lambda: start.elapsed_time(end) / 1e3 / burst), budget)
+    timed = Peer(run, own_time=lambda: start.elapsed_time(end) / 1e3 / burst)
+    return median_seconds(timed, budget, pause=0)
+
+
+def kernel_seconds(peer: Peer, budget: float) -> float:
+    """The mean time that the GPU itself works for a call. Profiling slows all later launches."""
+    calls = 0
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        deadline = time.perf_counter() + budget
+        while calls < 4 or (calls < 32 and time.perf_counter() < deadline):
+            peer.run()
+            calls += 1
+        torch.cuda.synchronize()
+    return sum(each.self_device_time_total for each in profile.key_averages()) / 1e6 / calls
 
 
 def rotating(peers: list[Peer]) -> Peer:
@@ -69,15 +82,12 @@ def run_with_peak(run: Callable[[], Any], device: torch.device) -> tuple[Any, in
 
 
 def floor(size: int, copies: bool, device: torch.device) -> Peer:
-    """Allocates `size` bytes on huge pages, as NumPy does, and fills them or copies into them.
-
-    On a GPU it is a device copy.
-    """
+    """Allocates `size` bytes, on the CPU on huge pages as NumPy does, and fills or copies."""
     source = torch.ones(size // 4, dtype=torch.int32, device=device)
-    if device.type == "cuda":
-        return Peer(source.clone)
 
     def allocate() -> torch.Tensor:
+        if device.type == "cuda":
+            return torch.empty_like(source)
         return torch.from_numpy(np.empty(len(source), np.int32))
 
     return Peer(lambda: allocate().copy_(source) if copies else allocate().fill_(1))

@@ -14,6 +14,7 @@ from benchmarks.case import (
     Setup,
     clustered_boxes,
     describe,
+    on_gpu,
     random_boxes,
     random_map,
 )
@@ -61,6 +62,7 @@ def _case(
 def standard_cases() -> Cases:
     for clustered in (False, True):
         yield _case(1, 256, 1000, 7, clustered, channels_last=False)
+    yield from on_gpu(_case(2, 256, 100, 14, clustered=True, channels_last=False))
 
 
 def random_case(draw: random.Random) -> Case:

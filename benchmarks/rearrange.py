@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 import torch_ops
 from benchmarks import engines
-from benchmarks.case import Case, Cases, Peer, Setup, describe, random_map
+from benchmarks.case import Case, Cases, Peer, Setup, describe, on_gpu, random_map
 
 
 def _case(
@@ -60,6 +60,12 @@ def standard_cases() -> Cases:
         for to_space in (True, False):
             for channels_last in (False, True):
                 yield _case(to_space, shape, block, channels_last=channels_last)
+    for to_space in (True, False):
+        yield from on_gpu(
+            _case(to_space, (1, 256, 181, 321), 2),
+            _case(to_space, (4, 48, 270, 480), 4, dtype=torch.float16),
+            _case(to_space, (4, 12, 540, 960), 2, "DCR", torch.uint8, channels_last=True),
+        )
 
 
 def random_case(draw: random.Random) -> Case:

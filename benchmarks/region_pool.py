@@ -19,6 +19,7 @@ from benchmarks.case import (
     Setup,
     clustered_boxes,
     describe,
+    on_gpu,
     random_boxes,
     random_map,
 )
@@ -158,6 +159,18 @@ def standard_cases() -> Cases:
         yield replace(pooling, op="roi_pool", mode="bilinear").case(2)
     for dtype in (torch.float16, torch.bfloat16):
         yield replace(fine, dtype=dtype).case(15)
+    photo = Pooling(channels=3, stride=1, boxes=100, sides=(32, 600), size=(224, 224))
+    points = Pooling(channels=4, boxes=20_000, sides=(4, 12), size=(1, 1))
+    others = [
+        photo,
+        replace(photo, boxes=4),
+        points,
+        replace(coarse, size=(1, 1)),
+        replace(fine, boxes=210),
+        replace(fine, boxes=210, op="roi_pool", mode="max"),
+        replace(fine, dtype=torch.float16, channels_last=True),
+    ]
+    yield from on_gpu(*(pooling.case(2) for pooling in others))
 
 
 def random_case(draw: random.Random) -> Case:

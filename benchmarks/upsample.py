@@ -5,7 +5,7 @@ import random
 import torch
 
 import torch_ops
-from benchmarks.case import Case, Cases, Peer, Setup, describe, random_map
+from benchmarks.case import Case, Cases, Peer, Setup, describe, on_gpu, random_map
 
 
 def _case(
@@ -38,6 +38,10 @@ def _case(
 def standard_cases() -> Cases:
     for channels_last in (False, True):
         yield _case((1, 256, 100, 152), 2, 0, torch.float32, channels_last)
+    yield from on_gpu(
+        _case((8, 64, 90, 160), 3, 2, torch.float16, channels_last=False),
+        _case((1000, 256, 1, 1), 2, 1, torch.float32, channels_last=False),
+    )
 
 
 def random_case(draw: random.Random) -> Case:
