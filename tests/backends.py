@@ -20,6 +20,18 @@ def _moved(tensor, device):
     return storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
+def _poison_free_gpu_memory():
+    """So that an unwritten result or scratch array cannot hold an earlier right answer."""
+    sizes = []
+    for segment in torch.cuda.memory_snapshot():
+        # Larger requests are served from the other pool.
+        most = 1 << 20 if segment["segment_type"] == "small" else segment["total_size"]
+        for block in segment["blocks"]:
+            free = block["size"] if block["state"] == "inactive" else 0
+            sizes += [min(free - start, most) for start in range(0, free, most)]
+    return [torch.full((size,), 0x81, dtype=torch.uint8, device="cuda") for size in sizes]
+
+
 @dataclass
 class Backend:
     """Has torch_ops's functions, taking and returning CPU tensors wherever the kernels run."""
@@ -28,14 +40,17 @@ class Backend:
     cuda_kernels: bool = False
 
     def to_device(self, tree):
-        return tree_map_only(torch.Tensor, partial(_moved, device=self.device), tree)
+        moved = tree_map_only(torch.Tensor, partial(_moved, device=self.device), tree)
+        if self.device == "cuda":
+            _poison_free_gpu_memory()
+        return moved
 
     def __getattr__(self, name):
         function = getattr(torch_ops, name)
 
         def call(*args, **kwargs):
-            result = function(*self.to_device(args), **self.to_device(kwargs))
-            return tree_map_only(torch.Tensor, torch.Tensor.cpu, result)
+            args, kwargs = self.to_device((args, kwargs))
+            return tree_map_only(torch.Tensor, torch.Tensor.cpu, function(*args, **kwargs))
 
         return call
 
@@ -67,6 +82,7 @@ def _gpu():
     if not torch.cuda.is_available():
         pytest.skip("no GPU")
     yield Backend("cuda", cuda_kernels=True)
+    torch.cuda.empty_cache()
 
 
 _ISAS = ("baseline", "avx2", "avx512")

@@ -38,7 +38,7 @@ def test_interleaved_pooling_moves_sixteen_bytes_at_a_time():
     assert len(kernels) == 16
     for kernel in kernels:
         assert re.search(r"ld(\.global)?(\.nc)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
-        assert re.search(r"st(\.global)?(\.wb)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
+        assert re.search(r"st(\.global)?(\.cs)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
 
 
 def test_a_cuda_tensor_without_cuda_kernels_gets_the_reason_and_the_remedy():

@@ -60,6 +60,35 @@ def test_the_current_device_does_not_matter(backend, sample):
 
 def test_a_cpu_tensor_among_cuda_ones_is_refused(backend, sample):
     first, *rest = sample.inputs(2)
-    for inputs in [(first.cuda(), *rest), (first, *backend.to_device(rest))] if rest else []:
+    if not rest:
+        pytest.skip("it takes one tensor")
+    for inputs in (first.cuda(), *rest), (first, *backend.to_device(rest)):
         with pytest.raises(ValueError, match="device"):
             sample.call(*inputs)
+
+
+def test_nothing_else_waits_for_the_gpu(backend, sample):
+    if sample.data_dependent:
+        pytest.skip("the result's length has to reach the host")
+    inputs = backend.to_device(sample.inputs(50))
+    sample.call(*inputs)  # loads the kernels
+    torch.cuda._sleep(200_000_000)
+    sample.call(*inputs)
+    assert not torch.cuda.current_stream().query()
+
+
+def test_autocast_narrows_nothing(backend, sample):
+    inputs = backend.to_device(sample.inputs(9))
+    with torch.autocast("cuda"):
+        result = sample.call(*inputs)
+    assert_equal(result, sample.call(*inputs))
+
+
+def test_compiled_and_exported_calls_take_other_counts(backend, sample):
+    torch.compiler.reset()
+    example = backend.to_device(sample.inputs(3))
+    exported = torch.export.export(sample.module(), example, dynamic_shapes=sample.dynamic_shapes())
+    for route in exported.module(), torch.compile(sample.module(), fullgraph=True, dynamic=True):
+        for count in (3, 7):
+            inputs = backend.to_device(sample.inputs(count))
+            assert_equal(route(*inputs), sample.call(*inputs))

@@ -1,6 +1,7 @@
 // The CUDA back end of the operators' op.h files.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "binding/tensor.h"
@@ -19,8 +20,16 @@ class CudaBackend final : Stream, CudaContext {
   const CudaContext& context() const { return *this; }
 
  private:
+  // Small requests share a block, since each allocation takes the host half as long as a launch.
   void* allocate(int64_t bytes) const override {
-    return scratch_.emplace_back(call_.allocate({&bytes, 1}, ScalarType::Byte)).mutable_data_ptr();
+    if (bytes > room_) {
+      room_ = larger(bytes, Stream::kScratchBlock);
+      next_ = static_cast<char*>(
+          scratch_.emplace_back(call_.allocate({&room_, 1}, ScalarType::Byte)).mutable_data_ptr());
+    }
+    const int64_t taken = smaller(round_up<int64_t>(bytes, 256), room_);
+    room_ -= taken;
+    return std::exchange(next_, next_ + taken);
   }
 
   const int64_t* argsort(int64_t rows, int64_t columns, int key_bytes,
@@ -36,6 +45,8 @@ class CudaBackend final : Stream, CudaContext {
   const Call& call_;
   // Freed before the kernels finish. That is safe: torch reuses it only later on the same stream.
   mutable std::vector<Tensor> scratch_;
+  mutable char* next_ = nullptr;
+  mutable int64_t room_ = 0;
 };
 
 }  // namespace torch_ops

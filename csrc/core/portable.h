@@ -13,12 +13,15 @@
 #define TORCH_OPS_EITHER_SIDE
 #endif
 
-// UNROLL keeps an array in registers; NO_UNROLL is for loops that usually run once or twice.
+// UNROLL keeps an array in registers, and UNROLL_BY_8 lets a GPU's loads overlap. NO_UNROLL is for
+// loops that usually run once or twice.
 #if defined(__CUDACC__) || defined(__clang__)
 #define TORCH_OPS_UNROLL _Pragma("unroll")
+#define TORCH_OPS_UNROLL_BY_8 _Pragma("unroll 8")
 #define TORCH_OPS_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TORCH_OPS_UNROLL _Pragma("GCC unroll 16")
+#define TORCH_OPS_UNROLL_BY_8
 #define TORCH_OPS_NO_UNROLL _Pragma("GCC unroll 1")
 #endif
 

@@ -6,16 +6,25 @@
 #include "core/contexts.h"
 #include "core/portable.h"
 
-// The tests define this to run kernels on the CPU.
+// The tests define these to run kernels on the CPU.
 #ifndef TORCH_OPS_LAUNCH
-#define TORCH_OPS_LAUNCH(kernel, grid, threads, stream, arguments) \
-  kernel<<<grid, threads, 0, stream>>>(arguments)
+#define TORCH_OPS_LAUNCH(kernel, grid, threads, shared_bytes, stream, arguments) \
+  kernel<<<grid, threads, shared_bytes, stream>>>(arguments)
+#define TORCH_OPS_DYNAMIC_SHARED(name) extern __shared__ __align__(16) char name[]
 #endif
 
 namespace torch_ops::cuda {
 
+inline constexpr int kWarp = 32;
+
 // Enough blocks to keep the largest GPUs busy for several waves.
 inline constexpr int64_t kBlocksToFill = 2048;
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  size_t shared_bytes = 0;  // of TORCH_OPS_DYNAMIC_SHARED; with the static arrays, 48 KiB at most
+};
 
 // Every kernel takes one of these, as a __grid_constant__ so that indexing it copies nothing.
 template <class Arguments>
@@ -27,20 +36,21 @@ struct Launch : Arguments {
 };
 
 inline void check_status(const CudaContext& context, cudaError_t status) {
-  if (status != cudaSuccess)
-    context.check.fail<std::runtime_error>("CUDA error: ", cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next kernel, whoever launches it, would report this error again
+  context.check.fail<std::runtime_error>("CUDA error: ", cudaGetErrorString(status));
 }
 
 template <class Arguments>
-void launch(const CudaContext& context, void (*kernel)(Launch<Arguments>), int64_t blocks,
-            int threads, const Arguments& arguments) {
+void launch(const CudaContext& context, void (*kernel)(Launch<Arguments>), Grid grid,
+            const Arguments& arguments) {
   static_assert(sizeof(Launch<Arguments>) <= 4096, "kernel arguments are limited to 4 KiB");
-  constexpr int64_t kMaxGrid = 0x7fffffff;
-  for (int64_t first = 0; first < blocks; first += kMaxGrid) {
+  constexpr int64_t kMaxBlocks = 0x7fffffff;
+  for (int64_t first = 0; first < grid.blocks; first += kMaxBlocks) {
     const Launch<Arguments> launch{arguments, first};
-    const auto grid = static_cast<unsigned>(smaller(blocks - first, kMaxGrid));
+    const auto blocks = static_cast<unsigned>(smaller(grid.blocks - first, kMaxBlocks));
     const auto stream = static_cast<cudaStream_t>(context.stream);
-    TORCH_OPS_LAUNCH(kernel, grid, threads, stream, launch);
+    TORCH_OPS_LAUNCH(kernel, blocks, grid.threads, grid.shared_bytes, stream, launch);
     check_status(context, cudaGetLastError());
   }
 }
@@ -63,8 +73,19 @@ __global__ void __launch_bounds__(kIndexThreads, 2)
 // Runs body(0) to body(count - 1), a thread each.
 template <class Body>
 void for_each_index(const CudaContext& context, int64_t count, const Body& body) {
-  launch(context, index_kernel<Body>, ceil_div<int64_t>(count, kIndexThreads), kIndexThreads,
+  launch(context, index_kernel<Body>, {ceil_div<int64_t>(count, kIndexThreads), kIndexThreads},
          IndexLoop<Body>{body, count});
+}
+
+// Calls visit(Index{}) with 32 bits for indices below `limit` if those leave room to step past it.
+template <class Visit>
+void with_index_type(int64_t limit, Visit visit) {
+  limit < int64_t{1} << 30 ? visit(int32_t{}) : visit(int64_t{});
+}
+
+inline void fill_bytes(const CudaContext& context, void* target, int value, size_t bytes) {
+  check_status(context,
+               cudaMemsetAsync(target, value, bytes, static_cast<cudaStream_t>(context.stream)));
 }
 
 // Waits for the stream, and reads one value from the device.

@@ -9,6 +9,8 @@ namespace {
 
 class CurrentStream {
  public:
+  static constexpr int64_t kScratchBlock = 256 << 10;
+
   explicit CurrentStream(const Call& call) : guard_(device_index(call)) {
     TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(call.device.index, &handle_));
   }

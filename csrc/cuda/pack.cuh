@@ -16,6 +16,16 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
   using Element = T;
   static constexpr int kSize = kCount;
   T values[kCount];
+
+  // To the type that sums use.
+  template <class Real>
+  TORCH_OPS_INLINE operator Pack<Real, kCount>() const {
+    static_assert(std::is_same_v<Real, RealFor<T>>);
+    Pack<Real, kCount> result;
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) result.values[i] = to_real(values[i]);
+    return result;
+  }
 };
 
 template <class T>
@@ -33,30 +43,69 @@ TORCH_OPS_INLINE P make_pack(Element element) {
 template <class Visit>
 void with_word_type(int64_t bytes, Visit visit) {
   if (bytes == 16) return visit(uint4{});
-  if (bytes == 8) return visit(uint64_t{});
+  if (bytes == 8) return visit(uint2{});
   if (bytes == 4) return visit(uint32_t{});
   bytes == 2 ? visit(uint16_t{}) : visit(uint8_t{});
 }
 
-// These access global memory. The compiler would split a plain access of 16 bytes by element.
-template <int kCount, class T>
-TORCH_OPS_INLINE Pack<T, kCount> load_pack(const T* source) {
+template <int kBytes>
+using WordOf = std::conditional_t<
+    kBytes == 16, uint4,
+    std::conditional_t<kBytes == 8, uint2,
+                       std::conditional_t<kBytes == 4, uint32_t,
+                                          std::conditional_t<kBytes == 2, uint16_t, uint8_t>>>>;
+
+// Has the compiler keep a pointer as it is. Otherwise it folds each later offset into the 64-bit
+// arithmetic that gave the pointer, and repeats all of that for every access.
+template <class T>
+TORCH_OPS_INLINE T* computed(T* pointer) {
 #ifdef __CUDA_ARCH__
-  if constexpr (sizeof(T) * kCount == 16) {
-    return bit_cast<Pack<T, kCount>>(__ldg(reinterpret_cast<const uint4*>(source)));
-  } else
+  asm("" : "+l"(pointer));
 #endif
-    return *reinterpret_cast<const Pack<T, kCount>*>(source);
+  return pointer;
 }
 
-template <class T, int kCount>
+template <class T, class Bytes>
+TORCH_OPS_INLINE const T* plus_bytes(const T* pointer, Bytes bytes) {
+  return reinterpret_cast<const T*>(reinterpret_cast<const char*>(pointer) + bytes);
+}
+
+// What should stay in L2. Results do not, so that they leave it to the inputs.
+enum class Cache { kKeep, kEvictFirst };
+
+// These access global memory. The compiler would split a plain access by element. What a kernel
+// loads must not change while it runs.
+template <int kCount, Cache kCache = Cache::kKeep, class T>
+TORCH_OPS_INLINE Pack<T, kCount> load_pack(const T* source) {
+#ifdef __CUDA_ARCH__
+  const auto* const word = reinterpret_cast<const WordOf<sizeof(T) * kCount>*>(source);
+  return bit_cast<Pack<T, kCount>>(kCache == Cache::kKeep ? __ldg(word) : __ldcs(word));
+#else
+  return *reinterpret_cast<const Pack<T, kCount>*>(source);
+#endif
+}
+
+template <Cache kCache = Cache::kKeep, class T>
+TORCH_OPS_INLINE T load_one(const T* source) {
+  return load_pack<1, kCache>(source).values[0];
+}
+
+template <Cache kCache = Cache::kEvictFirst, class T, int kCount>
 TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kCount> pack) {
 #ifdef __CUDA_ARCH__
-  if constexpr (sizeof pack == 16) {
-    __stwb(reinterpret_cast<uint4*>(target), bit_cast<uint4>(pack));
+  if constexpr (sizeof pack <= 16) {
+    using Word = WordOf<sizeof pack>;
+    if (kCache == Cache::kKeep)
+      return __stwb(reinterpret_cast<Word*>(target), bit_cast<Word>(pack));
+    __stcs(reinterpret_cast<Word*>(target), bit_cast<Word>(pack));
   } else
 #endif
     *reinterpret_cast<Pack<T, kCount>*>(target) = pack;
+}
+
+template <class T>
+TORCH_OPS_INLINE void store_one(T* target, T value) {
+  store_pack(target, Pack<T, 1>{value});
 }
 
 // Rounds to nearest, ties to even for floating types, and as to_pixel does for uint8.
@@ -97,7 +146,15 @@ TORCH_OPS_INLINE P multiply_add(P a, P b, P c) {
 template <class P>
 TORCH_OPS_INLINE P maximum(P a, P b) {
   return make_pack<P>([&](int i) {
-    return a.values[i] > b.values[i] || a.values[i] != a.values[i] ? a.values[i] : b.values[i];
+    auto first = a.values[i];
+    const auto second = b.values[i];
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<typename P::Element, float>) {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(first) : "f"(second));
+      return first;
+    } else
+#endif
+      return first > second || first != first ? first : second;
   });
 }
 

@@ -6,6 +6,7 @@
 namespace {
 
 struct NoStream {
+  static constexpr int64_t kScratchBlock = 0;  // so that each array has its own bounds
   explicit NoStream(const torch_ops::Call&) {}
   void* handle() const { return nullptr; }
 };

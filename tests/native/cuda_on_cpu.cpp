@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 // Null unless that sanitizer's runtime is loaded.
 extern "C" {
@@ -45,6 +46,7 @@ namespace {
 
 constexpr int kWarp = 32, kMaxThreads = 1024;
 constexpr size_t kStackBytes = 128 << 10, kGuardBytes = 4096;
+constexpr size_t kMaxSharedBytes = 46 << 10;  // of 48 KiB; static arrays take the rest
 
 enum class State { kReady, kAtBarrier, kInExchange, kFinished };
 
@@ -61,7 +63,9 @@ struct Fiber {
 Fiber host, fibers[kMaxThreads], *current;
 uint64_t exchanged[kMaxThreads];
 const std::function<void()>* body;
-unsigned block;
+unsigned block, block_count, thread_count;
+char* shared_memory;
+bool votes, outcome;  // of the coming barrier, and of the last
 bool reversed;
 thread_local cudaError_t last_error = cudaSuccess;
 
@@ -171,6 +175,7 @@ void run_block(int threads) {
       }
     }
     ++barrier_count;
+    outcome = std::exchange(votes, false);
   } while (fibers[0].state == State::kAtBarrier);
   acquire(block_end);
 }
@@ -179,8 +184,10 @@ void run_block(int threads) {
 
 void set_reversed(bool value) { reversed = value; }
 
-void launch(unsigned blocks, int threads, const std::function<void()>& kernel) {
-  if (blocks < 1 || blocks > 0x7fffffff || threads < 1 || threads > kMaxThreads) {
+void launch(unsigned blocks, int threads, size_t shared_bytes,
+            const std::function<void()>& kernel) {
+  if (blocks < 1 || blocks > 0x7fffffff || threads < 1 || threads > kMaxThreads ||
+      shared_bytes > kMaxSharedBytes) {
     last_error = cudaErrorInvalidConfiguration;
     return;
   }
@@ -191,8 +198,13 @@ void launch(unsigned blocks, int threads, const std::function<void()>& kernel) {
     if (!fibers[thread].stack) create(fibers[thread]);
   }
   body = &kernel;
+  block_count = blocks;
+  thread_count = threads;
+  std::vector<char> shared(shared_bytes);
+  shared_memory = shared.data();
   for (unsigned turn = 0; turn < blocks; ++turn) {
     block = in_order(turn, blocks);
+    std::fill(shared.begin(), shared.end(), 0x7f);  // nothing may count on what it holds
     run_block(threads);
   }
 }
@@ -201,12 +213,20 @@ uint3 thread_index() { return {static_cast<unsigned>(current - fibers), 0, 0}; }
 
 uint3 block_index() { return {block, 0, 0}; }
 
-void barrier(int line) {
+uint3 block_size() { return {thread_count, 1, 1}; }
+
+uint3 grid_size() { return {block_count, 1, 1}; }
+
+char* dynamic_shared() { return shared_memory; }
+
+bool barrier(int line, bool vote) {
+  votes |= vote;
   char& token = barriers[barrier_count % 2];
   current->barrier_line = line;
   release(token);
   wait(State::kAtBarrier);
   acquire(token);
+  return outcome;
 }
 
 const uint64_t* exchange_in_warp(unsigned mask, uint64_t value) {
@@ -219,11 +239,17 @@ const uint64_t* exchange_in_warp(unsigned mask, uint64_t value) {
 }  // namespace cuda_on_cpu
 
 // Hidden, so that a real CUDA runtime in the same process is not called instead.
-asm(".hidden cudaGetLastError, cudaGetErrorString, cudaMemcpyAsync, cudaStreamSynchronize");
+asm(".hidden cudaGetLastError, cudaGetErrorString, cudaMemcpyAsync, cudaMemsetAsync");
+asm(".hidden cudaStreamSynchronize");
 
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind,
                             cudaStream_t) {
   std::memcpy(target, source, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t) {
+  std::memset(target, value, bytes);
   return cudaSuccess;
 }
 

@@ -18,11 +18,16 @@ namespace cuda_on_cpu {
 void set_reversed(bool reversed);
 
 // An invalid configuration runs nothing and is reported by cudaGetLastError.
-void launch(unsigned blocks, int threads, const std::function<void()>& kernel);
+void launch(unsigned blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
 
 uint3 thread_index();
 uint3 block_index();
-void barrier(int line);
+uint3 block_size();
+uint3 grid_size();
+char* dynamic_shared();
+
+// Returns whether any thread of the block voted.
+bool barrier(int line, bool vote);
 
 // Waits for the whole warp, and returns what each lane gave.
 const uint64_t* exchange_in_warp(unsigned mask, uint64_t value);
@@ -40,15 +45,19 @@ const uint64_t* exchange_in_warp(unsigned mask, uint64_t value);
 #define __shared__ static
 #define threadIdx cuda_on_cpu::thread_index()
 #define blockIdx cuda_on_cpu::block_index()
-#define __syncthreads() cuda_on_cpu::barrier(__LINE__)
-#define TORCH_OPS_LAUNCH(kernel, grid, threads, stream, arguments) \
-  ((void)stream, cuda_on_cpu::launch(grid, threads, [&] { kernel(arguments); }))
+#define blockDim cuda_on_cpu::block_size()
+#define gridDim cuda_on_cpu::grid_size()
+#define __syncthreads() cuda_on_cpu::barrier(__LINE__, false)
+#define __syncthreads_or(vote) cuda_on_cpu::barrier(__LINE__, vote)
+#define TORCH_OPS_LAUNCH(kernel, grid, threads, shared_bytes, stream, arguments) \
+  ((void)stream, cuda_on_cpu::launch(grid, threads, shared_bytes, [&] { kernel(arguments); }))
+#define TORCH_OPS_DYNAMIC_SHARED(name) char* const name = cuda_on_cpu::dynamic_shared()
 
-inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 template <class T>
-T atomicOr(T* target, T value) {
-  return __atomic_fetch_or(target, value, __ATOMIC_RELAXED);
+T atomicAdd(T* target, T value) {
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
 }
 
 // Fibers switch only at barriers, so nothing comes between the load and the store.
@@ -57,6 +66,12 @@ T atomicMax(T* target, T value) {
   const T old = __atomic_load_n(target, __ATOMIC_RELAXED);
   if (value > old) __atomic_store_n(target, value, __ATOMIC_RELAXED);
   return old;
+}
+
+inline int __shfl_up_sync(unsigned mask, int value, int distance) {
+  const int lane = threadIdx.x % 32;
+  const uint64_t* values = cuda_on_cpu::exchange_in_warp(mask, value);
+  return static_cast<int>(values[lane < distance ? lane : lane - distance]);
 }
 
 inline unsigned __ballot_sync(unsigned mask, bool vote) {

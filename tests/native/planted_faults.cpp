@@ -62,7 +62,7 @@ int main(int, char** arguments) {
   cuda_on_cpu::set_reversed(std::string(arguments[2]) == "reversed");
   std::vector<float> source(4 * kThreads), target(kThreads);
   for (size_t i = 0; i < source.size(); ++i) source[i] = i + 1;
-  launch(BareContext(), reverse_kernel<float>, 1, fault == kTooManyThreads ? 1025 : kThreads,
+  launch(BareContext(), reverse_kernel<float>, {1, fault == kTooManyThreads ? 1025 : kThreads},
          Arguments{source.data(), target.data(), static_cast<Fault>(fault)});
   for (int i = 0; i < kThreads; ++i) {
     if (target[i] != source[4 * (kThreads - 1 - i)]) return std::fputs("wrong result\n", stderr), 2;

@@ -90,7 +90,7 @@ void run(const CudaContext& context, const IouParams& params) {
   const int64_t blocks = ceil_div<int64_t>(params.rows.rows, kIouRows) *
                          ceil_div<int64_t>(params.columns.rows, kThreads);
   with_real_type(params.is_double(), [&](auto real) {
-    launch(context, iou_kernel<decltype(real)>, blocks, kThreads, params);
+    launch(context, iou_kernel<decltype(real)>, {blocks, kThreads}, params);
   });
 }
 
@@ -102,9 +102,9 @@ void run(const CudaContext& context, const MatchParams& params) {
     if (params.allow_low_quality && params.rows.rows > 0) {
       matching.peaks = context.scratch<PeakBits<Real>>(params.rows.rows);
       for_each_index(context, params.rows.rows, ClearPeaks<Real>{matching.peaks});
-      launch(context, match_kernel<Real, true>, blocks, kThreads, matching);
+      launch(context, match_kernel<Real, true>, {blocks, kThreads}, matching);
     }
-    launch(context, match_kernel<Real, false>, blocks, kThreads, matching);
+    launch(context, match_kernel<Real, false>, {blocks, kThreads}, matching);
   });
 }
 

@@ -1,5 +1,4 @@
-// One small kernel places the masks. In the next, each thread writes 16 bytes of the output.
-#include "core/divisor.h"
+// The result is mostly background, so it is filled whole, and then each mask is painted on its box.
 #include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
 #include "ops/paste/geometry.h"
@@ -9,70 +8,58 @@ namespace {
 
 using namespace cuda;
 
-template <class Real>
-struct Place {
-  Params params;
-  Placement<Real>* placements;
-  __device__ void operator()(int64_t i) const { placements[i] = place<Real>(params, i); }
+constexpr int kThreads = 256, kWarps = kThreads / kWarp;
+
+struct Arguments : Params {
+  int blocks_per_mask;
 };
 
-// Out is T, or Bool for a thresholded result.
+// A warp takes a row at a time. Out is T, or Bool for a thresholded result.
 template <class T, class Out>
-struct Paint {
+__global__ void __launch_bounds__(kThreads, 4)
+    paint_kernel(const __grid_constant__ Launch<Arguments> launch) {
   using Real = RealFor<T>;
-  static constexpr int kCount = kPackSize<Out>;
-  Params params;
-  const Placement<Real>* placements;
-  Divisor<int64_t> width, height;
-  int64_t size;
+  __shared__ Placement<Real> placement;
+  const Params& params = launch;
+  const int64_t index = launch.block() / launch.blocks_per_mask;
+  if (threadIdx.x == 0) placement = place<Real>(params, index);
+  __syncthreads();
 
-  __device__ Out encode(Real value) const {
-    if constexpr (std::is_same_v<Out, Bool>) {
-      return {value > static_cast<Real>(params.threshold)};
-    } else {
-      return from_real<T>(value);
+  const Placement<Real> at = placement;
+  const bool is_broken = at.background != 0;
+  const Range<int> rows = is_broken ? Range<int>{0, params.height} : at.y.pixels;
+  const Range<int> columns = is_broken ? Range<int>{0, params.width} : at.x.pixels;
+  const auto threshold = static_cast<Real>(params.threshold);
+  const int warp =
+      static_cast<int>(launch.block() % launch.blocks_per_mask) * kWarps + threadIdx.x / kWarp;
+  for (int y = rows.begin + warp; y < rows.end; y += launch.blocks_per_mask * kWarps) {
+    const Blend<Real> along_y = at.y.blend(y, params.mask_height);
+    Out* const target =
+        static_cast<Out*>(params.output) + (index * params.height + y) * params.width;
+    for (int x = columns.begin + threadIdx.x % kWarp; x < columns.end; x += kWarp) {
+      const Blend<Real> along_x = at.x.blend(x, params.mask_width);
+      const Real value = is_broken ? at.background : along_y.of([&](int row) {
+        return along_x.of([&](int column) { return bordered<T>(params, index, row, column); });
+      });
+      if constexpr (std::is_same_v<Out, Bool>) {
+        target[x] = {value > threshold};
+      } else {
+        target[x] = from_real<T>(value);
+      }
     }
   }
-
-  __device__ Real pixel(int64_t index, int y, int x) const {
-    const Placement<Real>& at = placements[index];
-    if (y < at.y.pixels.begin || y >= at.y.pixels.end || x < at.x.pixels.begin ||
-        x >= at.x.pixels.end)
-      return at.background;
-    const Blend<Real> along_x = at.x.blend(x, params.mask_width);
-    return at.y.blend(y, params.mask_height).of([&](int row) {
-      return along_x.of([&](int column) { return bordered<T>(params, index, row, column); });
-    });
-  }
-
-  __device__ void operator()(int64_t pack) const {
-    Out* const target = static_cast<Out*>(params.output) + pack * kCount;
-    int64_t index = pack * kCount;
-    int x = static_cast<int>(width.take(index)), y = static_cast<int>(height.take(index));
-    const Placement<Real>& at = placements[index];
-    const bool outside = y < at.y.pixels.begin || y >= at.y.pixels.end ||
-                         x + kCount <= at.x.pixels.begin || x >= at.x.pixels.end;
-    if (outside && x + kCount <= params.width)
-      return store_pack(target, broadcast<Pack<Out, kCount>>(encode(at.background)));
-
-    const int count = static_cast<int>(smaller<int64_t>(kCount, size - pack * kCount));
-    TORCH_OPS_NO_UNROLL
-    for (int i = 0; i < count; ++i) {
-      target[i] = encode(pixel(index, y, x));
-      if (++x == params.width) x = 0, ++y;
-      if (y == params.height) y = 0, ++index;
-    }
-  }
-};
+}
 
 template <class T, class Out>
 void paste(const CudaContext& context, const Params& params) {
-  auto* const placements = context.scratch<Placement<RealFor<T>>>(params.boxes.rows);
-  for_each_index(context, params.boxes.rows, Place<RealFor<T>>{params, placements});
-  const int64_t size = params.boxes.rows * params.height * params.width;
-  for_each_index(context, ceil_div<int64_t>(size, kPackSize<Out>),
-                 Paint<T, Out>{params, placements, Divisor<int64_t>(params.width),
-                               Divisor<int64_t>(params.height), size});
+  const int64_t masks = params.boxes.rows;
+  const bool background = params.thresholded && 0 > static_cast<RealFor<T>>(params.threshold);
+  fill_bytes(context, params.output, background,
+             masks * params.height * params.width * sizeof(Out));
+  const int64_t blocks =
+      smaller<int64_t>(ceil_div(kBlocksToFill / 2, masks), ceil_div(params.height, kWarps));
+  launch(context, paint_kernel<T, Out>, {masks * blocks, kThreads},
+         Arguments{params, static_cast<int>(blocks)});
 }
 
 }  // namespace

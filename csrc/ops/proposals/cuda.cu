@@ -1,8 +1,9 @@
-// Sorts each level, decodes the best into one NMS problem per image and level, and merges what is
+// Decodes the best of each level into one NMS problem per image and level, and merges what is
 // kept. Every size is known beforehand, so nothing waits for the GPU.
 #include "ops/nms/cuda.cuh"
 
 #include "core/ranking.h"
+#include "cuda/ranking.cuh"
 #include "ops/proposals/geometry.h"
 
 namespace torch_ops::proposals {
@@ -10,40 +11,39 @@ namespace {
 
 using namespace nms::gpu;
 
+// A problem is one level of one image.
 template <class Real>
-struct WriteKeys {
+struct NetworkOutputs {
+  using Key = RankKey<Real>;
   Params params;
-  int level;
-  RankKey<Real>* keys;  // [image][candidate]
-
-  __device__ void operator()(int64_t i) const {
-    const int64_t count = params.levels[level].anchors.rows;
-    const auto raw =
-        read_candidate<Real>(params.levels[level], i / count, static_cast<int32_t>(i % count));
-    keys[i] = raw.can_rank(params) ? rank_key(raw.score) : kLastRank<Real>;
-  }
-};
-
-template <class Real>
-struct Decode {
-  Params params;
-  const int64_t* orders[kMaxLevels];
-  int64_t length;
-  Candidate<Real>* candidates;  // [image][level][rank], as the scores are
+  Divisor<int64_t> levels;
+  int top;
+  Candidate<Real>* candidates;  // [problem][rank], as the scores are
   Real* scores;
 
-  __device__ void operator()(int64_t i) const {
-    const int64_t rank = i % length, level = i / length % params.level_count,
-                  image = i / length / params.level_count;
-    const int64_t count = params.levels[level].anchors.rows;
-    Candidate<Real> candidate{{}, 0, true};
-    if (rank < count) {
-      const auto index = static_cast<int32_t>(orders[level][image * count + rank]);
-      const auto raw = read_candidate<Real>(params.levels[level], image, index);
-      candidate.dropped = !raw.can_rank(params) || !decode(params, image, raw, candidate.box);
-      scores[i] = raw.score;
+  __device__ int length(int64_t problem) const {
+    return static_cast<int>(params.levels[levels.take(problem)].anchors.rows);
+  }
+
+  __device__ Key key(int64_t problem, int index) const {
+    const RawCandidate<Real> raw = read(problem, index);
+    return raw.can_rank(params) ? rank_key(raw.score) : kLastRank<Real>;
+  }
+
+  __device__ void place(int64_t problem, int rank, int index) const {
+    Candidate<Real> candidate{{}, 0, -1};
+    if (index >= 0) {
+      const RawCandidate<Real> raw = read(problem, index);
+      if (raw.can_rank(params) && decode(params, levels.quotient(problem), raw, candidate.box))
+        candidate.index = index;
+      scores[problem * top + rank] = raw.score;
     }
-    candidates[i] = candidate;
+    candidates[problem * top + rank] = candidate;
+  }
+
+  __device__ RawCandidate<Real> read(int64_t problem, int index) const {
+    const Level& level = params.levels[levels.take(problem)];
+    return read_candidate<Real>(level, problem, index);
   }
 };
 
@@ -90,25 +90,19 @@ struct Merge {
 
 template <class Real>
 void generate(const CudaContext& context, const Params& params) {
-  const int64_t images = params.image_sizes.rows, problems = images * params.level_count;
-  Decode<Real> decode{params, {}, 1, nullptr, nullptr};
-  for (int level = 0; level < params.level_count; ++level) {
-    const int64_t count = params.levels[level].anchors.rows;
-    decode.length = larger(decode.length, smaller(count, params.pre_nms_top_n));
-    if (count == 0) continue;
-    decode.orders[level] = context.argsort(images, count, sizeof(Real), [&](void* keys) {
-      for_each_index(context, images * count,
-                     WriteKeys<Real>{params, level, static_cast<RankKey<Real>*>(keys)});
-    });
-  }
-  decode.candidates = context.scratch<Candidate<Real>>(problems * decode.length);
-  decode.scores = context.scratch<Real>(problems * decode.length);
-  for_each_index(context, problems * decode.length, decode);
-  const auto solved =
-      suppress<Real>(context, {decode.candidates, problems, decode.length,
-                               nms_rule<Real>(params, decode.length), nullptr, nullptr});
+  const int64_t problems = params.image_sizes.rows * params.level_count;
+  int longest = 1;
+  for (int level = 0; level < params.level_count; ++level)
+    longest = larger(longest, static_cast<int>(params.levels[level].anchors.rows));
+  const auto top = static_cast<int>(smaller<int64_t>(longest, params.pre_nms_top_n));
+  const NetworkOutputs<Real> outputs{params, Divisor<int64_t>(params.level_count), top,
+                                     context.scratch<Candidate<Real>>(problems * top),
+                                     context.scratch<Real>(problems * top)};
+  place_best(context, outputs, problems, longest, top);
+  const auto solved = suppress<Real>(
+      context, {outputs.candidates, problems, top, nms_rule<Real>(params, top), nullptr, nullptr});
   for_each_index(context, problems * params.post_nms_top_n,
-                 Merge<Real>{params, solved, decode.scores});
+                 Merge<Real>{params, solved, outputs.scores});
 }
 
 }  // namespace

@@ -127,10 +127,11 @@ class Worker {
     };
     const int64_t bins = int64_t{rows.size()} * params_.output_width;
     for (int row = rows.begin; row < rows.end; ++row) {
+      const Taps<Real> y_taps = taps_of(box.first_y_bin + row);
       for (int column = 0; column < params_.output_width; ++column, ++target) {
         Real values[sizeof...(kLane)];
-        store(values, reduce_bin<kReduction, Lanes>(taps_of(box.first_y_bin + row),
-                                                    taps_of(box.first_x_bin + column), read));
+        store(values, reduce_bin<kReduction, Lanes, 2>(y_taps, y_taps.taps,
+                                                       taps_of(box.first_x_bin + column), read));
         ((target[kLane * bins] = values[kLane]), ...);
       }
     }

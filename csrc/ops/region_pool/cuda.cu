@@ -1,60 +1,16 @@
+// Picks a route for a call of region pooling, and launches it.
+#include "ops/region_pool/cuda.cuh"
+
 #include <algorithm>
 
-#include "ops/region_pool/cuda.cuh"
 #include "ops/region_pool/cuda_staging.cuh"
+#include "ops/region_pool/cuda_tiling.cuh"
+#include "ops/region_pool/cuda_untabled.cuh"
 
 namespace torch_ops::region_pool {
 namespace {
 
 using namespace gpu;
-
-// The size of each of the fewest equal parts of `size` that are at most `limit`.
-int even_part(int size, int limit) { return ceil_div(size, ceil_div(size, limit)); }
-
-template <class T, Reduction kReduction, bool kInterleaved>
-void launch_pooling(const CudaContext& context, const Params& params,
-                    const std::vector<BoxRows>& boxes) {
-  using Shape = Reading<T, kInterleaved>;
-  PoolArguments arguments{};
-  arguments.params = params;
-  arguments.tile_width = even_part(params.output_width, kMaxTileSide);
-  arguments.tile_columns = ceil_div(params.output_width, arguments.tile_width);
-  const int most_rows = arguments.tile_columns > 1 ? 1 : Shape::kTileBins / arguments.tile_width;
-  arguments.tile_height = even_part(params.output_height, smaller(most_rows, kMaxTileSide));
-  arguments.tile_rows = ceil_div(params.output_height, arguments.tile_height);
-
-  // Every block computes its own taps, so split the channels only as far as filling the GPU needs.
-  const int64_t tiles = int64_t{arguments.tile_rows} * arguments.tile_columns;
-  const int64_t wanted_parts = ceil_div(kBlocksToFill, params.box_count * tiles);
-  const int64_t unit = kInterleaved ? Shape::kSlabChannels : 4 * Shape::kPack;
-  arguments.channel_step = round_up(ceil_div(params.channels, wanted_parts), unit);
-  arguments.channel_parts = ceil_div(params.channels, arguments.channel_step);
-
-  for (size_t next = 0; next < boxes.size();) {
-    int64_t count = 0;
-    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
-      arguments.boxes[i] = boxes[next];
-      count += boxes[next].corners.rows;
-    }
-    launch(context, pool_kernel<T, kReduction, kInterleaved>,
-           count * tiles * arguments.channel_parts, kThreads, arguments);
-    arguments.first_box += count;
-  }
-}
-
-// Staging moves every pixel twice, and gathering wastes most of each sector that it reads.
-template <class T>
-bool worth_interleaving(const Params& params) {
-  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
-  double pixels_to_stage = 0;
-  for (int level = 0; level < params.level_count; ++level) {
-    const FeatureMap& map = params.levels[level];
-    if (!is_interleaved<T>(map, params.channels))
-      pixels_to_stage += 1.0 * params.images * map.height * map.width;
-  }
-  return pixels_to_stage == 0 ||
-         (params.channels >= 16 && 6.0 * params.box_count * params.bins() >= pixels_to_stage);
-}
 
 struct CopyMaps {
   static constexpr int kCount = 48;
@@ -74,22 +30,73 @@ const FeatureMap* upload(const CudaContext& context, const FeatureMap* maps, int
   return result;
 }
 
+template <class T, Reduction kReduction, bool kInterleaved>
+void launch_pooling(const CudaContext& context, const Params& params,
+                    const std::vector<BoxRows>& boxes) {
+  PoolArguments arguments{};
+  arguments.params = params;
+  if (params.image_maps)
+    arguments.params.image_maps = upload(context, params.image_maps, params.images);
+  const Tiling& tiling = arguments.tiling = Tiler<T, kInterleaved>(params).choose();
+  const int64_t parts = ceil_div(params.channels, tiling.channel_step);
+  arguments.last_part = parts - 1;
+  size_t shared_bytes = tiling.tap_capacity * sizeof(Tap<RealFor<T>>);
+  if (kInterleaved && !stores_packs<T>(params))
+    shared_bytes += (tiling.bins.value() | 1) * tiling.channel_step * sizeof(T);
+
+  for (size_t next = 0; next < boxes.size();) {
+    int64_t count = 0;
+    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
+      arguments.boxes[i] = boxes[next];
+      count += boxes[next].corners.rows;
+    }
+    if (count == 0) continue;
+    arguments.box_count = Divisor(count);
+    const int64_t jobs = count * tiling.across.value() * tiling.down.value() * parts;
+    arguments.jobs = jobs;
+    if (tiling.may_overflow) arguments.overflows = context.scratch<bool>(jobs);
+    if (tiling.tap_capacity > 0) {
+      launch(context, pool_kernel<T, kReduction, kInterleaved>,
+             {jobs, tiling.threads, shared_bytes}, arguments);
+    }
+    if (tiling.tap_capacity == 0 || tiling.may_overflow) {
+      const int64_t blocks = tiling.may_overflow
+                                 ? smaller(jobs, kBlocksToFill / 8)
+                                 : smaller(ceil_div<int64_t>(jobs, kMaxThreads), kBlocksToFill);
+      launch(context, untabled_kernel<T, kReduction>, {blocks, kMaxThreads}, arguments);
+    }
+    arguments.first_box += count;
+  }
+}
+
+// Staging moves every pixel twice, and gathering takes twice as long for each bin.
+template <class T>
+bool worth_interleaving(const Params& params) {
+  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
+  if (params.channels < 16) return false;
+  double pixels_to_stage = 0;
+  for (int level = 0; level < params.level_count; ++level) {
+    const FeatureMap& map = params.levels[level];
+    if (!is_interleaved<T>(map, params.channels))
+      pixels_to_stage += 1.0 * params.images * map.height * map.width;
+  }
+  constexpr double kPixelsPerBin = sizeof(T) == 2 ? 3 : 2;  // where the two tie on an H100
+  // Few bins save less than their number says: each wastes its sectors, or covers more of the box.
+  const int least_bins =
+      params.sampling.ratio == 0 && params.sampling.method != Method::kBilinear ? 49 : 8;
+  return kPixelsPerBin * params.box_count * larger<int64_t>(params.bins(), least_bins) >=
+         pixels_to_stage;
+}
+
 }  // namespace
 
-void run(const CudaContext& context, const Params& on_host, const std::vector<BoxRows>& boxes) {
-  Params params = on_host;
-  if (params.image_maps) params.image_maps = upload(context, params.image_maps, params.images);
+void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
   with_kernel_types(params, [&](auto pixel, auto reduction) {
     using T = decltype(pixel);
     constexpr Reduction kReduction = decltype(reduction)::value;
     if constexpr (sizeof(T) > 1) {
-      if (worth_interleaving<T>(params)) {
-        for (int level = 0; level < params.level_count; ++level) {
-          FeatureMap& map = params.levels[level];
-          if (!is_interleaved<T>(map, params.channels)) map = staged<T>(context, params, map);
-        }
-        return launch_pooling<T, kReduction, true>(context, params, boxes);
-      }
+      if (worth_interleaving<T>(params))
+        return launch_pooling<T, kReduction, true>(context, staged<T>(context, params), boxes);
     }
     launch_pooling<T, kReduction, false>(context, params, boxes);
   });

@@ -1,203 +1,121 @@
-// The region pooling kernels. A block takes a tile of one box's bins through a range of channels.
+// The region pooling kernels. A block computes one job's taps, and then pools it.
 #pragma once
 
-#include "cuda/launch.cuh"
+#include "ops/region_pool/cuda_output.cuh"
+#include "ops/region_pool/cuda_planes.cuh"
 #include "ops/region_pool/cuda_taps.cuh"
 
 namespace torch_ops::region_pool::gpu {
 
-inline constexpr int kThreads = 256;
-inline constexpr int kMaxBoxTensors = 24;  // per launch; kernel arguments are limited to 4 KiB
-
-// How a block reads a map.
-//  - Interleaved: neighbouring threads take neighbouring 16-byte packs of one pixel's channels.
-//  - Gathering: neighbouring threads take neighbouring bins, for four channels of any strides.
-template <class T, bool kInterleaved>
-struct Reading {
-  static constexpr int kPack = kInterleaved ? kPackSize<T> : 4;
-  static constexpr int kSlabPacks = 16;
-  static constexpr int kSlabChannels = kSlabPacks * kPack;
-  static constexpr int kTileBins = kInterleaved ? 64 : kThreads;
-};
-
-struct PoolArguments {
-  Params params;
-  BoxRows boxes[kMaxBoxTensors];
-  int64_t first_box;
-  int tile_height, tile_width, tile_rows, tile_columns;
-  int64_t channel_step, channel_parts;
-};
-
-// What one block works on.
-template <class Real>
-struct Job {
-  Region<Real> region;
-  int64_t box, first_bin;  // a tile's bins are consecutive: it spans whole rows, or part of one
-  Tile tile;
-  Range<int64_t> channels;
-};
-
-template <class Real>
-__device__ Job<Real> find_job(const PoolArguments& arguments, int64_t block) {
-  const auto take = [&](int64_t count) {
-    const int64_t digit = block % count;
-    block /= count;
-    return digit;
-  };
-  const Params& params = arguments.params;
-  Job<Real> job;
-  const int64_t channel = take(arguments.channel_parts) * arguments.channel_step;
-  const int column = static_cast<int>(take(arguments.tile_columns)) * arguments.tile_width;
-  const int row = static_cast<int>(take(arguments.tile_rows)) * arguments.tile_height;
-  job.channels = {channel, smaller(channel + arguments.channel_step, params.channels)};
-  job.tile = {{row, smaller(row + arguments.tile_height, params.output_height)},
-              {column, smaller(column + arguments.tile_width, params.output_width)}};
-  job.first_bin = int64_t{row} * params.output_width + column;
-  job.box = arguments.first_box + block;
-  const BoxRows* rows = arguments.boxes;
-  for (; block >= rows->corners.rows; ++rows) block -= rows->corners.rows;
-  job.region = read_region<Real>(params, *rows, block);
-  return job;
-}
-
-// Pools one pack of channels in one bin of the tile.
-template <class T, Reduction kReduction, bool kInterleaved>
-class BinReader {
+// Pools the bins of one row of a tile.
+template <Reduction kReduction, class T, int kChannels, int kBatch>
+class RowReader {
  public:
   using Real = RealFor<T>;
-  using Values = Pack<Real, Reading<T, kInterleaved>::kPack>;
+  using Values = Pack<Real, kChannels>;
 
-  __device__ BinReader(const Params& params, const Job<Real>& job, TapTable<Real>& table)
-      : params_(params), job_(job), table_(table), share_(table.share_of(job.tile)) {}
+  __device__ RowReader(Taps<Real> y_taps) : y_taps_(y_taps) {
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kBatch; ++i) head_[i] = i < y_taps.count ? y_taps.taps[i] : Tap<Real>{};
+  }
 
-  // All threads of the block call this together; those that are not `active` get nothing.
-  __device__ Values pool(bool active, int bin, int64_t channel) {
-    if (job_.region.kind != RegionKind::kValid)
-      return broadcast<Values>(filler<Real>(job_.region.kind));
-    Values total = broadcast<Values>(initial_value<kReduction, Real>(false));
-    Window window{0, 0};
-    do {
-      if (!table_is_whole_) {
-        windows_ = table_.load(params_, job_.region, job_.tile, window);
-        table_is_whole_ = windows_.y == 1 && windows_.x == 1;
-      }
-      if (active) {
-        const Values part = reduce_window(bin, channel);
-        total = kReduction == Reduction::kSum ? total + part : maximum(part, total);
-      }
-      window = window.x + 1 < windows_.x ? Window{window.y, window.x + 1} : Window{window.y + 1, 0};
-    } while (window.y < windows_.y);
-    return total;
+  template <class Read>
+  __device__ Values pool(Taps<Real> x_taps, Read read) const {
+    return reduce_bin<kReduction, Values, kBatch>(y_taps_, head_, x_taps, read);
   }
 
  private:
-  __device__ Values reduce_window(int bin, int64_t channel) const {
-    const FeatureMap& map = map_of(params_, job_.region);
-    const int64_t row_stride = map.row_stride, column_stride = map.column_stride;
-    const T* const first = static_cast<const T*>(map.data) + job_.region.image * map.image_stride +
-                           channel * map.channel_stride;
-    const int present =
-        static_cast<int>(smaller<int64_t>(params_.channels - channel, Values::kSize));
-    const auto read = [&](int y, int x) {
-      const T* pixel = first + y * row_stride + x * column_stride;
-      if constexpr (kInterleaved) {
-        const auto pack = load_pack<Values::kSize>(pixel);
-        return make_pack<Values>([&](int i) { return to_real(pack.values[i]); });
-      } else {
-        return make_pack<Values>(
-            [&](int i) { return i < present ? to_real(pixel[i * map.channel_stride]) : 0; });
-      }
-    };
-    const int width = job_.tile.columns.size();
-    return reduce_bin<kReduction, Values>(table_.taps(bin / width, share_),
-                                          table_.taps(job_.tile.rows.size() + bin % width, share_),
-                                          read);
-  }
-
-  const Params& params_;
-  const Job<Real>& job_;
-  TapTable<Real>& table_;
-  const int share_;
-  Window windows_{1, 1};
-  bool table_is_whole_ = false;
+  const Taps<Real> y_taps_;
+  Tap<Real> head_[kBatch];
 };
 
-// Normalises one value and writes it in whatever type the output has.
-template <class Real>
-__device__ void write_converted(const Params& params, RegionKind kind, int64_t index,
-                                int64_t channel, Real value) {
-  const Normalisation& normalisation = params.normalisation;
-  if (normalisation.count > 0 && kind == RegionKind::kValid)
-    value = value * normalisation.gain<Real>(channel) + normalisation.bias<Real>(channel);
-  with_output_type(params.output_type, [&](auto element) {
-    static_cast<decltype(element)*>(params.output)[index] = from_real<decltype(element)>(value);
-  });
+// Neighbouring threads take neighbouring columns, for a few channels of any strides.
+template <Reduction kReduction, int kCount, class T>
+__device__ void pool_gathering(const PoolArguments& arguments, const Job& job,
+                               const TapTable<T>& table, const Tap<RealFor<T>>* taps) {
+  // Byte images are mostly enlarged, so their bins have too few taps for batches.
+  constexpr int kBatch = kCount == 1 ? 4 : sizeof(T) == 1 ? 1 : 2;
+  const Params& params = arguments.params;
+  const Tiling& tiling = arguments.tiling;
+  const int channels = static_cast<int>(job.channels.size());
+  const int items = ceil_div(channels, kCount) * tiling.runs.value() * tiling.width;
+  for (int item = threadIdx.x; item < items; item += blockDim.x) {
+    int pack = item;
+    const int column = tiling.neighbours.take(pack),
+              first_row = tiling.runs.take(pack) * tiling.run;
+    if (column >= job.columns.size()) continue;
+    const int64_t channel = job.channels.begin + pack * kCount;
+    const int present = channels - pack * kCount;
+
+    const Planes<T, kCount> planes(table.image + channel * table.channel_stride,
+                                   table.channel_stride, present);
+    const auto read = [&](int y, int x) { return planes.read(static_cast<uint32_t>(y + x)); };
+    const auto x_taps = table.taps_of(job.rows.size() + column, taps);
+    ChannelWriter<RealFor<T>, kCount> writer(
+        params, table.kind, arguments.first_box + job.box, channel,
+        int64_t{job.rows.begin + first_row} * params.output_width + job.columns.begin + column,
+        present);
+    const int end = smaller(first_row + tiling.run, job.rows.size());
+    TORCH_OPS_NO_UNROLL
+    for (int row = first_row; row < end; ++row, writer.next_row()) {
+      const RowReader<kReduction, T, kCount, kBatch> reader(table.taps_of(row, taps));
+      writer.write(reader.pool(x_taps, read));
+    }
+  }
+}
+
+// Neighbouring threads take neighbouring 16-byte packs of one pixel's channels.
+template <Reduction kReduction, class T>
+__device__ void pool_interleaved(const PoolArguments& arguments, const Job& job,
+                                 const TapTable<T>& table, const Tap<RealFor<T>>* taps, T* turned) {
+  constexpr int kPack = kPackSize<T>;
+  const Tiling& tiling = arguments.tiling;
+  constexpr int kBatch = kPack == 8 && kReduction != Reduction::kSum ? 3 : 4;  // more would spill
+  const SlabWriter<T> writer(arguments, job, turned);
+  const int items = tiling.neighbours.value() * tiling.runs.value() * job.rows.size();
+  for (int item = threadIdx.x; item < items; item += blockDim.x) {
+    int row = item;
+    const int channel = tiling.neighbours.take(row) * kPack;
+    const int first_column = tiling.runs.take(row) * tiling.run;
+    if (channel >= job.channels.size()) continue;
+    const T* const first = computed(table.image + job.channels.begin + channel);
+    const auto read = [&](int y, int x) {
+      return load_pack<kPack>(plus_bytes(first, static_cast<uint32_t>(y + x)));
+    };
+    const RowReader<kReduction, T, kPack, kBatch> reader(table.taps_of(row, taps));
+
+    const int end = smaller(first_column + tiling.run, job.columns.size());
+    TORCH_OPS_NO_UNROLL
+    for (int column = first_column; column < end; ++column) {
+      auto values = reader.pool(table.taps_of(job.rows.size() + column, taps), read);
+      if (table.kind != RegionKind::kValid)
+        values = broadcast<decltype(values)>(filler<RealFor<T>>(table.kind));
+      writer.write(
+          row * job.columns.size() + column, channel,
+          make_pack<Pack<T, kPack>>([&](int i) { return from_real<T>(values.values[i]); }));
+    }
+  }
+  writer.finish();
 }
 
 template <class T, Reduction kReduction, bool kInterleaved>
-__global__ void __launch_bounds__(kThreads,
-                                  sizeof(T) == 8 || kReduction == Reduction::kPairMax ? 2 : 3)
+__global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 8 ? 2 : 4)
     pool_kernel(const __grid_constant__ Launch<PoolArguments> launch) {
-  using Real = RealFor<T>;
-  using Shape = Reading<T, kInterleaved>;
-  constexpr int kPack = Shape::kPack;
-  __shared__ Job<Real> job;
-  __shared__ TapTable<Real> table;
-  // [channel][bin]: turns interleaved results into whole runs of a contiguous output.
-  __shared__ T turned[kInterleaved ? Shape::kSlabChannels * (Shape::kTileBins + 1) : 1];
+  __shared__ TapTable<T> table;
+  TORCH_OPS_DYNAMIC_SHARED(shared);
+  auto* const taps = reinterpret_cast<Tap<RealFor<T>>*>(shared);
 
-  const Params& params = launch.params;
-  const int thread = threadIdx.x;
-  if (thread == 0) job = find_job<Real>(launch, launch.block());
-  __syncthreads();
-
-  T* const output = static_cast<T*>(params.output);  // if kInterleaved
-  const int bins = job.tile.bins(), turned_stride = bins | 1;
-  const bool turn = kInterleaved && !params.channels_last;
-  BinReader<T, kReduction, kInterleaved> reader(params, job, table);
-  for (int64_t slab = job.channels.begin; slab < job.channels.end; slab += Shape::kSlabChannels) {
-    const int channels =
-        static_cast<int>(smaller<int64_t>(job.channels.end - slab, Shape::kSlabChannels));
-    const int packs = ceil_div(channels, kPack);
-    for (int item = thread; item - thread < bins * packs; item += kThreads) {
-      const bool active = item < bins * packs;
-      const int bin = kInterleaved ? item / packs : item % bins;
-      const int channel = (kInterleaved ? item % packs : item / bins) * kPack;
-      const auto values = reader.pool(active, bin, slab + channel);
-      if (!active) continue;
-
-      const int64_t index = params.output_index(job.box, slab + channel, job.first_bin + bin);
-      if constexpr (kInterleaved) {
-        const auto result =
-            make_pack<Pack<T, kPack>>([&](int i) { return from_real<T>(values.values[i]); });
-        if (!turn && params.channels % kPack == 0) {
-          store_pack(output + index, result);
-          continue;
-        }
-        TORCH_OPS_UNROLL
-        for (int i = 0; i < kPack; ++i) {
-          if (turn) turned[(channel + i) * turned_stride + bin] = result.values[i];
-          if (!turn && channel + i < channels) output[index + i] = result.values[i];
-        }
-      } else {
-        const int64_t step = params.channels_last ? 1 : params.bins();
-        TORCH_OPS_UNROLL
-        for (int i = 0; i < kPack; ++i) {
-          if (channel + i < channels)
-            write_converted(params, job.region.kind, index + i * step, slab + channel + i,
-                            values.values[i]);
-        }
-      }
-    }
-    if (!turn) continue;
-
-    __syncthreads();
-    T* const target = output + params.output_index(job.box, slab, job.first_bin);
-    for (int item = thread; item < channels * bins; item += kThreads) {
-      const int channel = item / bins, bin = item % bins;
-      target[channel * params.bins() + bin] = turned[channel * turned_stride + bin];
-    }
-    __syncthreads();
+  const Job job = find_job(launch, launch.block());
+  const bool fits = table.template fill<kReduction, !kInterleaved>(launch, job, taps);
+  if (launch.overflows && threadIdx.x == 0) launch.overflows[launch.block()] = !fits;
+  if (!fits) return;
+  if constexpr (kInterleaved) {
+    pool_interleaved<kReduction>(launch, job, table, taps,
+                                 reinterpret_cast<T*>(taps + launch.tiling.tap_capacity));
+  } else if (launch.params.channels == 1) {
+    pool_gathering<kReduction, 1>(launch, job, table, taps);
+  } else {
+    pool_gathering<kReduction, kGatheredChannels>(launch, job, table, taps);
   }
 }
 

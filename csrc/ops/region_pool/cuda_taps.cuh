@@ -1,79 +1,83 @@
-// The taps of a tile of one box's bins, computed once per block into shared memory.
+// The taps of a job's bins, computed once per block into shared memory.
 #pragma once
 
-#include "cuda/pack.cuh"
-#include "ops/region_pool/geometry.h"
+#include "ops/region_pool/cuda_job.cuh"
 
 namespace torch_ops::region_pool::gpu {
 
-using namespace cuda;
+// Whether 32 bits hold every pixel's distance in bytes from the start of its plane.
+template <class T>
+TORCH_OPS_INLINE bool has_small_offsets(const FeatureMap& map) {
+  return (map.height - 1) * map.row_stride + (map.width - 1) * map.column_stride <=
+         INT32_MAX / int64_t{sizeof(T)};
+}
 
-#include "ops/region_pool/reduction.h"
+// Here a tap's `pixel` is in bytes, already multiplied by the map's stride.
+template <class T>
+struct TapTable {
+  using Real = RealFor<T>;
 
-inline constexpr int kMaxTileSide = 64;
+  // A row of the tile, or after those a column.
+  struct alignas(8) Side {
+    int count;
+    uint16_t first;
+    bool includes_zero;
+  };
 
-struct Tile {
-  Range<int> rows, columns;
+  const T* image;
+  int64_t channel_stride;
+  Side sides[2 * kMaxTileSide];
+  int rooms[2 * kMaxTileSide];
+  RegionKind kind;
 
-  __device__ int bins() const { return rows.size() * columns.size(); }
-  __device__ int sides() const { return rows.size() + columns.size(); }
-};
+  __device__ Taps<Real> taps_of(int side, const Tap<Real>* taps) const {
+    const Side found = sides[side];
+    return {taps + found.first, found.count, found.includes_zero};
+  }
 
-// Which part of each bin's taps the table holds.
-struct Window {
-  int y, x;
-};
-
-// Each row and column of the tile has an equal share of the table. A bin with more taps than that,
-// which takes a very large box or sampling ratio, is reduced one window of taps at a time.
-template <class Real>
-class TapTable {
- public:
-  // All threads of the block call this. Returns the number of windows along each axis.
-  __device__ Window load(const Params& params, const Region<Real>& region, Tile tile,
-                         Window window) {
-    const int slot = threadIdx.x, share = share_of(tile);
-    __syncthreads();
-    if (slot < tile.sides()) {
-      const bool along_y = slot < tile.rows.size();
+  // All threads of the block call this, and learn whether the table holds the job. A region that is
+  // not valid gets no taps, and so pools to zeros.
+  template <Reduction kReduction, bool kMayResize>
+  __device__ bool fill(const PoolArguments& arguments, const Job& job, Tap<Real>* taps) {
+    const Params& params = arguments.params;
+    const int side = threadIdx.x;
+    const bool is_side = side < job.rows.size() + job.columns.size();
+    const bool along_y = side < job.rows.size();
+    const int bin = along_y ? job.rows.begin + side : job.columns.begin + side - job.rows.size();
+    const int capacity = arguments.tiling.tap_capacity;
+    Axis<Real> axis;
+    uint32_t stride = 0;
+    bool has_taps = false, overflows = false;
+    if (is_side) {
+      const Region<Real> region = find_region<Real>(arguments, job.box);
       const FeatureMap& map = map_of(params, region);
-      const Axis<Real> axis(
-          params.sampling, along_y ? region.y1 : region.x1, along_y ? region.y2 : region.x2,
-          along_y ? params.output_height : params.output_width, along_y ? map.height : map.width);
-      const int bin =
-          along_y ? tile.rows.begin + slot : tile.columns.begin + slot - tile.rows.size();
-      const int first = (along_y ? window.y : window.x) * share;
-      int count = 0;
-      includes_zero_[slot] = axis.for_each_tap(bin, [&](int pixel, Real weight) {
-        if (count >= first && count < first + share)
-          taps_[slot * share + count - first] = {pixel, weight};
-        ++count;
-      });
-      counts_[slot] = clamped(count - first, 0, share);
-      totals_[slot] = count;
+      axis = axis_of<kReduction, kMayResize>(params, region, along_y);
+      stride = static_cast<uint32_t>((along_y ? map.row_stride : map.column_stride) * sizeof(T));
+      has_taps = region.kind == RegionKind::kValid;
+      overflows = !has_small_offsets<T>(map);
+      rooms[side] = smaller(axis.room_for_taps(bin), capacity + 1);
+      if (side == 0) {
+        image = static_cast<const T*>(map.data) + region.image * map.image_stride;
+        channel_stride = map.channel_stride;
+        kind = region.kind;
+      }
     }
     __syncthreads();
-    const auto windows = [&](int begin, int end) {
-      int most = 1;
-      for (int i = begin; i < end; ++i) most = larger(most, totals_[i]);
-      return ceil_div(most, share);
-    };
-    return {windows(0, tile.rows.size()), windows(tile.rows.size(), tile.sides())};
+    Side own{0, 0, true};
+    if (has_taps) {
+      int first = 0;
+      for (int before = 0; before < side; ++before) first += rooms[before];
+      const int room = smaller(rooms[side], capacity - first);
+      own.first = static_cast<uint16_t>(first);
+      own.includes_zero = axis.for_each_tap(bin, [&](int pixel, Real weight) {
+        if (own.count < room) taps[first + own.count] = {static_cast<int>(pixel * stride), weight};
+        ++own.count;
+      });
+      overflows |= own.count > larger(room, 0);
+    }
+    if (is_side) sides[side] = own;
+    return !__syncthreads_or(overflows);
   }
-
-  // Slots count the tile's rows, then its columns.
-  __device__ Taps<Real> taps(int slot, int share) const {
-    return {taps_ + slot * share, counts_[slot], includes_zero_[slot]};
-  }
-
-  // Even, so that no window splits a pair.
-  static __device__ int share_of(Tile tile) { return kCapacity / tile.sides() / 2 * 2; }
-
- private:
-  static constexpr int kCapacity = 1024;
-  Tap<Real> taps_[kCapacity];
-  int counts_[2 * kMaxTileSide], totals_[2 * kMaxTileSide];
-  bool includes_zero_[2 * kMaxTileSide];
 };
 
 }  // namespace torch_ops::region_pool::gpu

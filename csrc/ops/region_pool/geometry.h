@@ -19,6 +19,7 @@ struct alignas(2 * sizeof(Real)) Tap {
 template <class Real>
 class Axis {
  public:
+  Axis() = default;
   TORCH_OPS_INLINE Axis(Sampling sampling, Real from, Real to, int bins, int size)
       : method_(sampling.method), adaptive_(sampling.ratio == 0), bins_(bins), size_(size) {
     if (method_ == Method::kPixelMax) {
@@ -62,6 +63,16 @@ class Axis {
       default:
         return corner_taps(bin, emit);
     }
+  }
+
+  // Room for a bin's taps, found without visiting them. It is exact for kPixelMax, and only
+  // rounding in a box far beyond the map can make it too small.
+  TORCH_OPS_INLINE int room_for_taps(int bin) const {
+    if (method_ == Method::kPixelMax) return larger(pixels_of(bin).size(), 0);
+    if (method_ == Method::kBilinear) return 2;
+    if (!adaptive_) return method_ == Method::kResize ? 2 : 2 * static_cast<int>(samples_);
+    const int pixels = static_cast<int>(std::ceil(clamped<Real>(bin_, 1, size_)));
+    return (method_ == Method::kAverage ? pixels : 2 * pixels) + 2;
   }
 
  private:
@@ -164,12 +175,16 @@ class Axis {
     return dropped_sample || dropped_corner;
   }
 
-  template <class Emit>
-  TORCH_OPS_INLINE bool pixel_taps(int bin, Emit& emit) const {
+  TORCH_OPS_INLINE Range<int> pixels_of(int bin) const {
     const auto on_map = [&](Real edge) {
       return static_cast<int>(clamped<double>(double{edge} + start_, 0, size_));
     };
-    const int begin = on_map(std::floor(bin * bin_)), end = on_map(std::ceil((bin + 1) * bin_));
+    return {on_map(std::floor(bin * bin_)), on_map(std::ceil((bin + 1) * bin_))};
+  }
+
+  template <class Emit>
+  TORCH_OPS_INLINE bool pixel_taps(int bin, Emit& emit) const {
+    const auto [begin, end] = pixels_of(bin);
     TORCH_OPS_NO_UNROLL
     for (int pixel = begin; pixel < end; ++pixel) emit(pixel, Real{1});
     return begin >= end;

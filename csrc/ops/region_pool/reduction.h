@@ -27,40 +27,62 @@ struct Taps {
   bool includes_zero;
 };
 
-// A whole bin at once, along y and then along x. read(y, x) gives a pixel as a V.
-template <Reduction kReduction, class V, class Real, class Read>
-TORCH_OPS_INLINE V reduce_bin(Taps<Real> y_taps, Taps<Real> x_taps, Read read) {
-  const auto add = [](V total, Tap<Real> tap, V value) {
-    return fold<kReduction>(total, broadcast<V>(tap.weight), value);
-  };
+// One sample of kPairMax, along one axis.
+template <class V, class Real>
+TORCH_OPS_INLINE V blend_pair(Real first_weight, V first, Real second_weight, V second) {
+  return multiply_add(broadcast<V>(second_weight), second, broadcast<V>(first_weight) * first);
+}
+
+// Folds up to kBatch taps along y into `column`. Their pixels are all read before the first is
+// used, so that they wait for memory together.
+template <Reduction kReduction, int kBatch, class V, class Real, class Read>
+TORCH_OPS_INLINE V fold_batch(V column, const Tap<Real>* taps, int count, int x, Read read) {
+  decltype(read(0, 0)) pixels[kBatch] = {};
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < kBatch; ++i) {
+    if (i == 0 || i < count) pixels[i] = read(taps[i].pixel, x);
+  }
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < kBatch; ++i) {
+    if (i == 0 || i < count)
+      column = fold<kReduction, V>(column, broadcast<V>(taps[i].weight), pixels[i]);
+  }
+  return column;
+}
+
+// A whole bin at once, along y and then along x. read(y, x) gives a pixel, as anything that
+// converts to a V. `head` has the first kBatch taps along y: a caller may keep a copy of them in
+// registers.
+template <Reduction kReduction, class V, int kBatch, class Real, class Read>
+TORCH_OPS_INLINE V reduce_bin(Taps<Real> y_taps, const Tap<Real>* head, Taps<Real> x_taps,
+                              Read read) {
   const V empty = broadcast<V>(initial_value<kReduction, Real>(false));
   V total = empty;
-  const Tap<Real>* const y_end = y_taps.taps + y_taps.count;
-  const Tap<Real>* const x_end = x_taps.taps + x_taps.count;
   if constexpr (kReduction == Reduction::kPairMax) {
-    for (const Tap<Real>* y = y_taps.taps; y < y_end; y += 2) {
+    for (int i = 0; i < y_taps.count; i += 2) {
+      const Tap<Real> top = y_taps.taps[i], bottom = y_taps.taps[i + 1];
       const auto column = [&](int x) {
-        return add(broadcast<V>(y[0].weight) * read(y[0].pixel, x), y[1], read(y[1].pixel, x));
+        return blend_pair<V>(top.weight, read(top.pixel, x), bottom.weight, read(bottom.pixel, x));
       };
       TORCH_OPS_NO_UNROLL
-      for (const Tap<Real>* x = x_taps.taps; x < x_end; x += 2) {
-        const V left = broadcast<V>(x[0].weight) * column(x[0].pixel);
-        total = maximum(add(left, x[1], column(x[1].pixel)), total);
+      for (int k = 0; k < x_taps.count; k += 2) {
+        const Tap<Real> left = x_taps.taps[k], right = x_taps.taps[k + 1];
+        total = maximum(
+            blend_pair(left.weight, column(left.pixel), right.weight, column(right.pixel)), total);
       }
     }
-  } else {
+  } else if (y_taps.count > 0) {
+    const Tap<Real>* const x_end = x_taps.taps + x_taps.count;
     TORCH_OPS_NO_UNROLL
-    for (const Tap<Real>* x = x_taps.taps; x < x_end; ++x) {
-      V column = empty;
-      // Two reads at a time, so that one waits for memory while the other does.
+    for (const Tap<Real>* next = x_taps.taps; next != x_end; ++next) {
+      const Tap<Real> x = *next;
+      V column = fold_batch<kReduction, kBatch>(empty, head, y_taps.count, x.pixel, read);
       TORCH_OPS_NO_UNROLL
-      for (const Tap<Real>* y = y_taps.taps; y < y_end; y += 2) {
-        const bool two = y + 1 < y_end;
-        const V first = read(y[0].pixel, x->pixel), second = read(y[two].pixel, x->pixel);
-        column = add(column, y[0], first);
-        if (two) column = add(column, y[1], second);
+      for (int first = kBatch; first < y_taps.count; first += kBatch) {
+        column = fold_batch<kReduction, kBatch>(column, y_taps.taps + first, y_taps.count - first,
+                                                x.pixel, read);
       }
-      total = add(total, *x, column);
+      total = fold<kReduction>(total, broadcast<V>(x.weight), column);
     }
   }
   const bool floored =
