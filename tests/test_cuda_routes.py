@@ -55,6 +55,17 @@ def test_every_route_takes_more_taps_than_a_table_holds(backend):
         )
 
 
+@pytest.mark.parametrize("mode", ALIGN_MODES)
+@pytest.mark.parametrize("size", [(1, 1), (5, 3)], ids=str)
+def test_every_route_sums_wide_bins_alike(backend, mode, size):
+    """With few channels a warp shares each bin."""
+    features = torch.randn(1, 16, 7, 150)
+    rois = torch.tensor([[0, 0.3, 0.2, 149.1, 6.6], [0, 3, 1, 9, 5], [0, 20.5, 2, 119, 4]])
+    for pool, options in (backend.roi_align, {"mode": mode}), (backend.roi_pool, {}):
+        by_table = pool(LAYOUTS["channels_last"](features), rois, size, **options)
+        assert_equal(pool(features[:, :3], rois, size, **options), by_table[:, :3])
+
+
 @pytest.mark.parametrize(
     ("channels", "count", "size"),
     [

@@ -20,6 +20,9 @@ inline constexpr int kWarp = 32;
 // Enough blocks to keep the largest GPUs busy for several waves.
 inline constexpr int64_t kBlocksToFill = 2048;
 
+// About as many large blocks as run at once.
+inline constexpr int64_t kOneWave = 256;
+
 struct Grid {
   int64_t blocks;
   int threads;

@@ -68,10 +68,17 @@ T atomicMax(T* target, T value) {
   return old;
 }
 
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  std::memcpy(&value, cuda_on_cpu::exchange_in_warp(mask, bits) + source, sizeof value);
+  return value;
+}
+
 inline int __shfl_up_sync(unsigned mask, int value, int distance) {
   const int lane = threadIdx.x % 32;
-  const uint64_t* values = cuda_on_cpu::exchange_in_warp(mask, value);
-  return static_cast<int>(values[lane < distance ? lane : lane - distance]);
+  return __shfl_sync(mask, value, lane < distance ? lane : lane - distance);
 }
 
 inline unsigned __ballot_sync(unsigned mask, bool vote) {

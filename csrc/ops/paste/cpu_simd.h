@@ -76,8 +76,9 @@ class Painter {
   void stretch(int64_t index, int row, Real* line) {
     const int first = blends_.front().first;
     mask_row_.resize(blends_.back().first + 2 - first);
+    const MaskRow<T> bordered(params_, index, row);
     for (size_t i = 0; i < mask_row_.size(); ++i)
-      mask_row_[i] = bordered<T>(params_, index, row, first + static_cast<int>(i));
+      mask_row_[i] = bordered[first + static_cast<int>(i)];
     for (const Blend<Real> blend : blends_)
       *line++ = blend.of([&](int x) { return mask_row_[x - first]; });
   }

@@ -34,12 +34,16 @@ __global__ void __launch_bounds__(kThreads, 4)
       static_cast<int>(launch.block() % launch.blocks_per_mask) * kWarps + threadIdx.x / kWarp;
   for (int y = rows.begin + warp; y < rows.end; y += launch.blocks_per_mask * kWarps) {
     const Blend<Real> along_y = at.y.blend(y, params.mask_height);
+    MaskRow<T> above(params, index, along_y.first), below(params, index, along_y.first + 1);
+    above.pixels = computed(above.pixels);
+    below.pixels = computed(below.pixels);
     Out* const target =
         static_cast<Out*>(params.output) + (index * params.height + y) * params.width;
     for (int x = columns.begin + threadIdx.x % kWarp; x < columns.end; x += kWarp) {
       const Blend<Real> along_x = at.x.blend(x, params.mask_width);
       const Real value = is_broken ? at.background : along_y.of([&](int row) {
-        return along_x.of([&](int column) { return bordered<T>(params, index, row, column); });
+        return along_x.of(
+            [&](int column) { return (row == along_y.first ? above : below)[column]; });
       });
       if constexpr (std::is_same_v<Out, Bool>) {
         target[x] = {value > threshold};

@@ -72,12 +72,27 @@ TORCH_OPS_INLINE Placement<Real> place(const Params& params, int64_t index) {
           span(box.x1, box.x2, params.mask_width, params.width), 0};
 }
 
+// One row of a bordered mask. Reading it takes no branch.
 template <class T>
-TORCH_OPS_INLINE RealFor<T> bordered(const Params& params, int64_t index, int y, int x) {
-  if (y < 1 || y > params.mask_height || x < 1 || x > params.mask_width) return 0;
-  return to_real(
-      static_cast<const T*>(params.masks)[index * params.mask_stride + (y - 1) * params.row_stride +
-                                          (x - 1) * params.column_stride]);
-}
+struct MaskRow {
+  const T* pixels;  // the nearest row of the mask itself
+  int64_t stride;
+  int width;
+  bool is_border;
+
+  TORCH_OPS_INLINE MaskRow(const Params& params, int64_t index, int y)
+      : stride(params.column_stride),
+        width(params.mask_width),
+        is_border(y < 1 || y > params.mask_height) {
+    pixels = static_cast<const T*>(params.masks) + index * params.mask_stride +
+             clamped(y - 1, 0, params.mask_height - 1) * params.row_stride;
+  }
+
+  TORCH_OPS_INLINE RealFor<T> operator[](int x) const {
+    const int nearest = clamped(x - 1, 0, width - 1);
+    const RealFor<T> value = to_real(pixels[nearest * stride]);
+    return is_border || nearest != x - 1 ? 0 : value;
+  }
+};
 
 }  // namespace torch_ops::paste

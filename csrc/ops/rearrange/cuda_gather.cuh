@@ -55,10 +55,11 @@ __global__ void __launch_bounds__(kThreads, 4)
 
   const Word* const input = static_cast<const Word*>(launch.input);
   Word* const output = static_cast<Word*>(launch.output);
-  Index first = (static_cast<Index>(launch.block()) * kPacksPerThread * kThreads + thread) * kCount;
+  constexpr int kRound = kThreads * kCount;
+  const Index begin = static_cast<Index>(launch.block()) * kPacksPerThread * kRound;
+  const Index end = smaller<Index>(begin + kPacksPerThread * kRound, launch.words);
   TORCH_OPS_NO_UNROLL
-  for (int round = 0; round < kPacksPerThread && first < launch.words;
-       ++round, first += kThreads * kCount) {
+  for (Index first = begin + thread * kCount; first < end; first += kRound) {
     if (first + kCount > launch.words) {
       for (Index i = first; i < launch.words; ++i)
         output[i] = input[launch.offset(i, 0, last_loop)];

@@ -54,16 +54,17 @@ void launch_pooling(const CudaContext& context, const Params& params,
     arguments.box_count = Divisor(count);
     const int64_t jobs = count * tiling.across.value() * tiling.down.value() * parts;
     arguments.jobs = jobs;
-    if (tiling.may_overflow) arguments.overflows = context.scratch<bool>(jobs);
-    if (tiling.tap_capacity > 0) {
+    if (tiling.tap_capacity == 0) {
+      const int64_t blocks = ceil_div<int64_t>(jobs * tiling.threads, kMaxThreads);
+      launch(context, untabled_kernel<T, kReduction>, {smaller(blocks, kBlocksToFill), kMaxThreads},
+             arguments);
+    } else {
+      if (tiling.may_leave_jobs) arguments.left_over = context.scratch<bool>(jobs);
       launch(context, pool_kernel<T, kReduction, kInterleaved>,
              {jobs, tiling.threads, shared_bytes}, arguments);
-    }
-    if (tiling.tap_capacity == 0 || tiling.may_overflow) {
-      const int64_t blocks = tiling.may_overflow
-                                 ? smaller(jobs, kBlocksToFill / 8)
-                                 : smaller(ceil_div<int64_t>(jobs, kMaxThreads), kBlocksToFill);
-      launch(context, untabled_kernel<T, kReduction>, {blocks, kMaxThreads}, arguments);
+      if (tiling.may_leave_jobs)
+        launch(context, untabled_kernel<T, kReduction>, {smaller(jobs, kOneWave), kMaxThreads},
+               arguments);
     }
     arguments.first_box += count;
   }
@@ -82,8 +83,7 @@ bool worth_interleaving(const Params& params) {
   }
   constexpr double kPixelsPerBin = sizeof(T) == 2 ? 3 : 2;  // where the two tie on an H100
   // Few bins save less than their number says: each wastes its sectors, or covers more of the box.
-  const int least_bins =
-      params.sampling.ratio == 0 && params.sampling.method != Method::kBilinear ? 49 : 8;
+  const int least_bins = is_adaptive(params.sampling) ? 49 : 8;
   return kPixelsPerBin * params.box_count * larger<int64_t>(params.bins(), least_bins) >=
          pixels_to_stage;
 }

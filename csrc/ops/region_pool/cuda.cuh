@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 8 ? 2 : 4)
 
   const Job job = find_job(launch, launch.block());
   const bool fits = table.template fill<kReduction, !kInterleaved>(launch, job, taps);
-  if (launch.overflows && threadIdx.x == 0) launch.overflows[launch.block()] = !fits;
+  if (launch.left_over && threadIdx.x == 0) launch.left_over[launch.block()] = !fits;
   if (!fits) return;
   if constexpr (kInterleaved) {
     pool_interleaved<kReduction>(launch, job, table, taps,

@@ -17,18 +17,21 @@ inline constexpr int kGatheredChannels = 4;  // per thread
 inline constexpr int kMaxBoxTensors = 16;    // per launch; kernel arguments are limited to 4 KiB
 
 struct Tiling {
-  int height, width;              // of a tile
+  int height, width;  // of a tile
+  Divisor<int> bins;
   Divisor<int64_t> across, down;  // tiles in a box
   int64_t channel_step;           // a job's channels
-  int tap_capacity;               // of a block's table; 0 if the jobs are single bins
-  bool may_overflow;
+  int threads;                    // that share a job
+
+  // A block leaves its job to untabled_kernel if the taps are more than these.
+  int tap_capacity;  // 0 if there are no tables, and the jobs are single bins
+  int widest_bin;
+  bool may_leave_jobs;
 
   // A thread takes `run` bins at a time: along a row when interleaved, and else down a column.
   int run;
   Divisor<int> runs;        // in a row, or a column
   Divisor<int> neighbours;  // threads side by side: a slab's packs, or the tile's columns
-  Divisor<int> bins;
-  int threads;
 };
 
 struct PoolArguments {
@@ -37,7 +40,7 @@ struct PoolArguments {
   BoxRows boxes[kMaxBoxTensors];
   int64_t first_box, jobs;
   Divisor<int64_t> box_count;
-  bool* overflows;  // per job, whether its table was too small; null if none can be
+  bool* left_over;  // per job; null if none can be
   int64_t last_part;
 };
 

@@ -54,8 +54,9 @@ struct TapTable {
       axis = axis_of<kReduction, kMayResize>(params, region, along_y);
       stride = static_cast<uint32_t>((along_y ? map.row_stride : map.column_stride) * sizeof(T));
       has_taps = region.kind == RegionKind::kValid;
-      overflows = !has_small_offsets<T>(map);
-      rooms[side] = smaller(axis.room_for_taps(bin), capacity + 1);
+      const int room = axis.room_for_taps(bin);
+      rooms[side] = smaller(room, capacity + 1);
+      overflows = !has_small_offsets<T>(map) || (!along_y && room > arguments.tiling.widest_bin);
       if (side == 0) {
         image = static_cast<const T*>(map.data) + region.image * map.image_stride;
         channel_stride = map.channel_stride;

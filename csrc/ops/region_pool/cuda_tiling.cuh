@@ -5,6 +5,11 @@
 
 namespace torch_ops::region_pool::gpu {
 
+// Whether a bin's taps grow with its size.
+inline bool is_adaptive(Sampling sampling) {
+  return sampling.ratio == 0 && sampling.method != Method::kBilinear;
+}
+
 template <class T, bool kInterleaved>
 class Tiler {
  public:
@@ -21,12 +26,18 @@ class Tiler {
   Tiling choose() {
     set_tile(1, 1);
     set_slab(1);
-    if (!kInterleaved && params_.bins() * packs() <= kFewPacks) return tiling_;
+    if (!kInterleaved && params_.bins() * packs() <= kFewPacks) {
+      const bool warps_suffice = tiles() * packs() <= kBlocksToFill * 2;
+      tiling_.threads = may_have_wide_bins() && warps_suffice ? kWarp : 1;
+      return tiling_;
+    }
 
+    tiling_.widest_bin = INT32_MAX;
     kInterleaved ? choose_interleaved() : choose_gathering();
     // Even, so that what follows the taps in shared memory is aligned.
     tiling_.tap_capacity = round_up(static_cast<int>(smaller<double>(taps(), kMaxTaps)), 2);
-    tiling_.may_overflow = !has_tap_limit() || taps() > kMaxTaps || !small_offsets_;
+    tiling_.may_leave_jobs =
+        !has_tap_limit() || taps() > kMaxTaps || !small_offsets_ || tiling_.widest_bin < INT32_MAX;
     tiling_.threads = round_up(larger(tiling_.threads, tiling_.height + tiling_.width), kWarp);
     return tiling_;
   }
@@ -35,7 +46,7 @@ class Tiler {
   static constexpr int kPack = kInterleaved ? kPackSize<T> : kGatheredChannels;
   static constexpr int kMaxTaps = (24 << 10) / sizeof(Tap<RealFor<T>>);
   static constexpr int kFewPacks = 8;  // per box: too few to repay a block and a table
-  static constexpr int kMaxRun = 8;
+  static constexpr int kMaxRun = 8, kWideBin = 16;
 
   // The size of each of the fewest equal parts of `size` that are at most `limit`.
   static int even_part(int size, int limit) { return ceil_div(size, ceil_div(size, limit)); }
@@ -77,6 +88,11 @@ class Tiler {
     const int slab = set_slab(one_round * static_cast<int>(rounds));
     tiling_.neighbours = Divisor(tiling_.width);
     tiling_.threads = even_part(slab * per_pack, kMaxThreads);
+
+    // Few jobs last as long as their widest bin, which a warp gets through faster than a thread.
+    const int widest = larger(kWideBin, slab * tiling_.bins.value() / 3);
+    if (may_have_wide_bins(widest) && tiles() * packs() / slab <= 2 * kOneWave)
+      tiling_.widest_bin = widest;
   }
 
   void set_tile(int height, int width) {
@@ -103,11 +119,13 @@ class Tiler {
     return 1.0 * params_.box_count * tiling_.across.value() * tiling_.down.value();
   }
 
+  bool may_have_wide_bins(int taps = kWideBin) const {
+    return is_adaptive(params_.sampling) && map_width_ / params_.output_width > taps;
+  }
+
   // Under adaptive sampling only the maximum of whole pixels has one.
   bool has_tap_limit() const {
-    const Sampling& sampling = params_.sampling;
-    return sampling.ratio > 0 || sampling.method == Method::kBilinear ||
-           sampling.method == Method::kPixelMax;
+    return !is_adaptive(params_.sampling) || params_.sampling.method == Method::kPixelMax;
   }
 
   // The sum of room_for_taps over a tile: its limit, or else enough for a box of twice the map.
