@@ -88,7 +88,8 @@ class Cut {
   template <class Value, class ValueOf>
   __device__ Value narrow(int count, ValueOf value_of) {
     constexpr int kDigits = 1 << kDigitBits, kOwnDigits = kDigits / kSelectThreads;
-    __shared__ int histogram[kDigits], warp_totals[kSelectThreads / kWarp], outcome[3];
+    __shared__ int histogram[kDigits], warp_totals[kSelectThreads / kWarp];
+    __shared__ Outcome outcome;
     const int thread = threadIdx.x;
     Value lowest = 0, span = ~Value{0};
     for (int shift = 8 * sizeof(Value); shift > 0 && !found_;) {
@@ -113,20 +114,23 @@ class Cut {
       for (int digit = thread * kOwnDigits; digit < (thread + 1) * kOwnDigits;
            before += histogram[digit++]) {
         if (before >= wanted_ || before + histogram[digit] < wanted_) continue;
-        outcome[0] = digit;
-        outcome[1] = before;
-        outcome[2] = histogram[digit];
+        outcome = {digit, before, histogram[digit]};
       }
       __syncthreads();
-      lowest += static_cast<Value>(outcome[0]) << shift;
+      lowest += static_cast<Value>(outcome.digit) << shift;
       span = (Value{1} << shift) - 1;
-      wanted_ -= outcome[1];
-      found_ = outcome[2] <= wanted_ + spare_;
+      wanted_ -= outcome.better;
+      found_ = outcome.tied <= wanted_ + spare_;
     }
     return lowest + span;
   }
 
  private:
+  // It is read in one wide load, which must not reach into other shared variables.
+  struct alignas(16) Outcome {
+    int digit, better, tied;
+  };
+
   static __device__ int sum_up_to_lane(int value) {
     for (int distance = 1; distance < kWarp; distance *= 2) {
       const int lower = __shfl_up_sync(~0u, value, distance);
