@@ -135,3 +135,16 @@ def test_a_wrong_argument_is_named(backend, change, message):
     arguments = {"boxes": TRIO, "scores": FALLING, "idxs": torch.zeros(3), "iou_threshold": 0.5}
     with pytest.raises(ValueError, match=f"^batched_nms: .*{message}"):
         backend.batched_nms(**arguments | change)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        (torch.int32, [-(2**31), 2**31 - 2, 0, 2**31 - 1]),
+        (torch.int64, [-(2**63), 2**63 - 2, 0, 2**63 - 1]),
+        (torch.uint64, [0, 2**64 - 2, 2**63, 2**64 - 1]),
+    ],
+)
+def test_large_integer_scores_rank_exactly(backend, dtype, values):
+    scores = torch.tensor(values, dtype=dtype)
+    assert backend.nms(torch.zeros(4, 4), scores, 0.5).tolist() == [3, 1, 2, 0]

@@ -24,6 +24,19 @@ def test_box_iou_is_torchvisions(backend, rows, columns, dtype, layout):
     assert_equal(backend.box_iou(LAYOUTS[layout](first), LAYOUTS[layout](second)), expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "offset"), [(torch.int32, 10**9), (torch.uint32, 4 * 10**9), (torch.int64, -(10**15))]
+)
+def test_large_integer_boxes_stay_exact(backend, dtype, offset):
+    boxes, scores = random_boxes(70, 40, 40).long(), torch.rand(70)
+    boxes[:, 2:] += 1
+    near, far, groups = boxes.double(), (boxes + offset).to(dtype), torch.arange(70) % 3
+    assert_equal(backend.box_iou(far, far), torchvision.ops.box_iou(boxes, boxes))
+    assert_equal(backend.nms(far, scores, 0.3), backend.nms(near, scores, 0.3))
+    assert_equal(*(backend.batched_nms(each, scores, groups, 0.3) for each in (far, near)))
+    assert_equal(*(backend.match_boxes(each[:9], each[9:], 0.5, 0.2, True) for each in (far, near)))
+
+
 def test_box_iou_of_broken_boxes_is_torchvisions(backend):
     boxes = torch.tensor(
         [[0, 0, 4, 4], [NAN, 0, 4, 4], [0, 0, INF, 4], [2, 2, 2, 2], [4, 4, 0, 1], [4, 0, 0, 4]]

@@ -41,6 +41,12 @@ TORCH_OPS_INLINE bool is_finite(const Box<Real>& box) {
   return (box.x1 - box.x1) + (box.y1 - box.y1) + (box.x2 - box.x2) + (box.y2 - box.y2) == 0;
 }
 
+// Whether float32 holds every value of the type.
+constexpr bool fits_float(DType type) {
+  return type != DType::kFloat64 && type != DType::kInt32 && type != DType::kInt64 &&
+         type != DType::kUInt32 && type != DType::kUInt64;
+}
+
 // Calls visit(Real{}) with the type that box arithmetic uses.
 template <class Visit>
 void with_real_type(bool is_double, Visit visit) {

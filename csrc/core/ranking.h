@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "core/dtype.h"
+#include "core/box.h"
 
 namespace torch_ops {
 
@@ -20,9 +20,16 @@ TORCH_OPS_INLINE RankKey<Real> rank_key(Real score) {
   return score != score ? kLastRank<Real> : bits < 0 ? bits & kLastRank<Real> : -bits;
 }
 
-// Whether float32 holds every value of the type.
-constexpr bool fits_float(DType type) {
-  return type == DType::kFloat32 || type == DType::kFloat16 || type == DType::kBFloat16;
+// Real must be double unless the scores fit a float. Even that would round 64-bit integers.
+template <class Real>
+TORCH_OPS_INLINE RankKey<Real> rank_key(const Numbers& scores, int64_t row) {
+  if constexpr (sizeof(Real) == 8) {
+    if (scores.dtype == DType::kInt64 || scores.dtype == DType::kUInt64) {
+      const int64_t bits = static_cast<const int64_t*>(scores.data)[row * scores.row_stride];
+      return scores.dtype == DType::kInt64 ? ~bits : bits ^ kLastRank<Real>;
+    }
+  }
+  return rank_key(scores.at<Real>(row));
 }
 
 }  // namespace torch_ops

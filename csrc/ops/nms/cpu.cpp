@@ -27,8 +27,7 @@ namespace {
 std::vector<Keyed> by_falling_score(const Numbers scores) {
   std::vector<Keyed> ranked(scores.rows);
   with_real_type(!fits_float(scores.dtype), [&](auto real) {
-    for (int64_t i = 0; i < scores.rows; ++i)
-      ranked[i] = {rank_key(scores.at<decltype(real)>(i)), i};
+    for (int64_t i = 0; i < scores.rows; ++i) ranked[i] = {rank_key<decltype(real)>(scores, i), i};
   });
   sort_by_key(ranked);
   return ranked;
@@ -75,7 +74,7 @@ std::vector<int32_t> surviving_ranks(const Params& params, const std::vector<Key
 
 void run(const CpuContext&, const Params& params, const MakeResult& make_result) {
   const std::vector<Keyed> ranked = by_falling_score(params.scores);
-  with_real_type(params.boxes.dtype == DType::kFloat64, [&](auto real) {
+  with_real_type(params.is_double(), [&](auto real) {
     const std::vector<int32_t> ranks = surviving_ranks<decltype(real)>(params, ranked);
     int64_t* result = make_result(ranks.size());
     for (const int32_t rank : ranks) *result++ = ranked[rank].index;

@@ -22,6 +22,8 @@ struct Params {
   double threshold;
   int64_t max_kept;
 
+  bool is_double() const { return !fits_float(boxes.dtype); }
+
   // Equal for boxes of one group, and only for them.
   TORCH_OPS_INLINE int64_t group_of(int64_t box) const {
     if (!groups.data) return 0;

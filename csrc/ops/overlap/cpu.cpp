@@ -71,12 +71,12 @@ void match(const MatchParams& params) {
 }  // namespace
 
 void run(const CpuContext&, const IouParams& params) {
-  with_real_type(params.is_double(), [&](auto real) {
-    const auto write_ious = TORCH_OPS_FOR_ACTIVE_ISA(write_ious<decltype(real)>);
+  const auto write_all = [&](auto real, auto stored) {
+    const auto write_ious = TORCH_OPS_FOR_ACTIVE_ISA(write_ious<decltype(real), decltype(stored)>);
     constexpr int64_t kBandRows = 64;
     const int64_t height = params.rows.rows, width = params.columns.rows,
                   across = ceil_div(width, kIouColumns);
-    write_in_order(params.output, height * width * sizeof real,
+    write_in_order(params.output, height * width * sizeof stored,
                    ceil_div(height, kBandRows) * across, [&](Range<int64_t> blocks) {
                      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
                        const int64_t row = block / across * kBandRows,
@@ -85,7 +85,9 @@ void run(const CpuContext&, const IouParams& params) {
                                   {column, smaller(column + kIouColumns, width)});
                      }
                    });
-  });
+  };
+  if (params.gives_double()) return write_all(double{}, double{});
+  with_real_type(params.is_double(), [&](auto real) { write_all(real, float{}); });
 }
 
 void run(const CpuContext&, const MatchParams& params) {

@@ -7,7 +7,7 @@ namespace torch_ops::overlap::TORCH_OPS_ISA {
 
 using namespace simd::TORCH_OPS_ISA;
 
-template <class Real>
+template <class Real, class Stored>
 void write_ious(const IouParams& params, Range<int64_t> rows, Range<int64_t> columns) {
   constexpr int kWidth = kLanes<Real>;
   BoxLanes<Real> block[kIouColumns / kWidth];
@@ -15,11 +15,13 @@ void write_ious(const IouParams& params, Range<int64_t> rows, Range<int64_t> col
   const int64_t whole = columns.size() / kWidth;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const auto own = BoxLanes<Real>::of(params.rows.box<Real>(row));
-    Real* target = static_cast<Real*>(params.output) + row * params.columns.rows + columns.begin;
-    for (int64_t i = 0; i < whole; ++i, target += kWidth) store(target, own.iou_with(block[i]));
+    Stored* target =
+        static_cast<Stored*>(params.output) + row * params.columns.rows + columns.begin;
+    for (int64_t i = 0; i < whole; ++i, target += kWidth)
+      store(target, __builtin_convertvector(own.iou_with(block[i]), Vec<Stored, kWidth>));
     if (const int64_t rest = columns.size() % kWidth) {
       const Vec<Real> last = own.iou_with(block[whole]);
-      for (int lane = 0; lane < rest; ++lane) target[lane] = last[lane];
+      for (int lane = 0; lane < rest; ++lane) target[lane] = static_cast<Stored>(last[lane]);
     }
   }
 }

@@ -10,12 +10,14 @@ template <class Backend>
 Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2) {
   const Call call("box_iou", boxes1);
   const Backend backend(call);
-  const Pairs pairs{checked_box_table(call, "boxes1", boxes1),
-                    checked_box_table(call, "boxes2", boxes2)};
-  const int64_t sizes[] = {pairs.rows.rows, pairs.columns.rows};
+  IouParams params{
+      {checked_box_table(call, "boxes1", boxes1), checked_box_table(call, "boxes2", boxes2)},
+      nullptr};
+  const int64_t sizes[] = {params.rows.rows, params.columns.rows};
   Tensor result =
-      call.allocate({sizes, 2}, pairs.is_double() ? ScalarType::Double : ScalarType::Float);
-  if (result.numel() > 0) run(backend.context(), IouParams{pairs, result.mutable_data_ptr()});
+      call.allocate({sizes, 2}, params.gives_double() ? ScalarType::Double : ScalarType::Float);
+  params.output = result.mutable_data_ptr();
+  if (result.numel() > 0) run(backend.context(), params);
   return result;
 }
 

@@ -9,13 +9,25 @@ namespace torch_ops::overlap {
 struct Pairs {
   Numbers rows, columns;  // for matching: the ground truth, and the anchors
 
-  bool is_double() const {
-    return rows.dtype == DType::kFloat64 || columns.dtype == DType::kFloat64;
-  }
+  bool is_double() const { return !fits_float(rows.dtype) || !fits_float(columns.dtype); }
 };
 
 struct IouParams : Pairs {
   void* output;
+
+  // Wide integers are computed in double, but give float32.
+  TORCH_OPS_INLINE bool gives_double() const {
+    return rows.dtype == DType::kFloat64 || columns.dtype == DType::kFloat64;
+  }
+
+  template <class Real>
+  TORCH_OPS_INLINE void write(int64_t index, Real iou) const {
+    if (sizeof(Real) == 8 && gives_double()) {
+      static_cast<double*>(output)[index] = iou;
+    } else {
+      static_cast<float*>(output)[index] = static_cast<float>(iou);
+    }
+  }
 };
 
 struct MatchParams : Pairs {
