@@ -1,5 +1,6 @@
 // Every schema, and the CPU kernels. Saved models embed these schemas, so a released one may only
-// gain trailing arguments with defaults.
+// gain trailing arguments with defaults. Only Python's autograd kernel reads torchvision_backward,
+// which the stages of an accelerated detector set.
 #include "binding/cpu.h"
 #include "binding/kernels.h"
 #include "simd/isa.h"
@@ -36,14 +37,15 @@ STABLE_TORCH_LIBRARY(torch_ops, library) {
   library.def(
       "multiscale_roi_align(Tensor[] features, Tensor[] boxes, bool boxes_per_image, SymInt "
       "output_height, SymInt output_width, float[] spatial_scales, int sampling_ratio, bool "
-      "aligned, float canonical_scale, float canonical_level, bool channels_last) -> Tensor");
+      "aligned, float canonical_scale, float canonical_level, bool channels_last, bool "
+      "torchvision_backward=False) -> Tensor");
   library.def(
       "resized_crops(Tensor[] images, bool images_are_listed, Tensor[] boxes, bool "
       "boxes_per_image, SymInt output_height, SymInt output_width, float[]? mean, float[]? std, "
       "bool antialias, ScalarType dtype, bool channels_last) -> Tensor");
   library.def(
       "paste_masks(Tensor masks, Tensor boxes, SymInt image_height, SymInt image_width, float? "
-      "threshold) -> Tensor");
+      "threshold, bool torchvision_backward=False) -> Tensor");
 
   library.def("_limit_isa(str limit) -> str");
 }

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from tests import native
 from tests.backends import BACKENDS
+from tests.operators import SAMPLES
 
 settings.register_profile(
     "seeded",
@@ -58,6 +59,13 @@ def backend(request):
         set_fill_byte(0 if heavy else 0x81)
         yield active
         set_fill_byte(0)
+
+
+@pytest.fixture(params=list(SAMPLES))
+def sample(request):
+    """Runs the test once on a call of each operator."""
+    torch.compiler.reset()
+    return SAMPLES[request.param]
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """Inputs and comparisons that several test files use."""
 
+import io
+
+import pytest
 import torch
 
 NAN, INF = float("nan"), float("inf")
@@ -7,6 +10,32 @@ FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 
 
 EVERY_SIZE = [torch.uint8, torch.bfloat16, torch.float32, torch.int64, torch.complex128]
+
+
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
+needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch has no TorchScript")
+SCRIPT, TRACE = (pytest.param(name, marks=needs_torchscript) for name in ("script", "trace"))
+
+
+def reloaded(program):
+    """A TorchScript or exported program, saved and loaded again."""
+    buffer = io.BytesIO()
+    is_exported = isinstance(program, torch.export.ExportedProgram)
+    (torch.export if is_exported else torch.jit).save(program, buffer)
+    buffer.seek(0)
+    return torch.export.load(buffer).module() if is_exported else torch.jit.load(buffer)
+
+
+class Calls(torch.nn.Module):
+    """A function of tensors as a module, which holds the modules that it uses."""
+
+    def __init__(self, function, *modules):
+        super().__init__()
+        self.function, self.used = function, torch.nn.ModuleList(modules)
+        self.training = False
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
 
 
 def random_bits(shape, dtype):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import torch_ops
-from tests.helpers import random_boxes, random_rois
+from tests.helpers import Calls, random_boxes, random_rois
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Sample:
     data_dependent: bool = False  # whether the result's shape is
 
     def module(self):
-        return _Wrapper(self.call)
+        return Calls(self.call)
 
     def native_call(self, count):
         """The member of `torch.ops.torch_ops` that it calls, and the arguments."""
@@ -44,15 +44,6 @@ class _Recorder(TorchDispatchMode):
         return operator(*arguments, **options or {})
 
 
-class _Wrapper(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
-
-
 def _map_and_rois(count):
     return torch.randn(2, 12, 20, 24), random_rois(count, (2, 12, 20, 24))
 
@@ -71,7 +62,7 @@ def align_to_input_size(features: Tensor, rois: Tensor):
 
 def pool_indexed(features: Tensor, boxes: Tensor):
     indices = (boxes[:, 0] > 8).long()
-    return torch_ops.roi_pool(features, boxes / 24, 3, mode="bilinear", batch_indices=indices)
+    return torch_ops.roi_pool(features, boxes / 32, 3, mode="bilinear", batch_indices=indices)
 
 
 def _batch(count):
@@ -107,8 +98,9 @@ def _two_box_sets(count):
 
 
 def _network_outputs(count):
+    # On an image this small, the last bits of CUDA's expf move a corner by less than 1e-5.
     count = min(count, 9)
-    return torch.randn(count, 3, 6, 7), torch.randn(count, 12, 6, 7), random_boxes(126, 50, 50)
+    return torch.randn(count, 3, 6, 7), torch.randn(count, 12, 6, 7), random_boxes(126, 2.2, 2.2)
 
 
 def _masks_and_boxes(count):
@@ -132,7 +124,7 @@ def match(truths: Tensor, anchors: Tensor):
 
 
 def propose(scores: Tensor, deltas: Tensor, anchors: Tensor):
-    sizes = anchors.new_full((scores.shape[0], 2), 45)
+    sizes = anchors.new_full((scores.shape[0], 2), 2)
     return torch_ops.generate_proposals(
         [scores, -scores], [deltas, deltas], [anchors, anchors], sizes, 60, 70
     )

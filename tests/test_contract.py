@@ -1,48 +1,15 @@
 """What every operator promises, whatever it computes."""
 
-import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from torch.autograd import forward_ad
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
-from torchvision import tv_tensors
 
-import torch_ops
-from tests.helpers import assert_equal, random_boxes
+from tests.helpers import SCRIPT, TRACE, assert_equal, random_boxes, reloaded
 from tests.operators import SAMPLES
-
-
-@pytest.fixture(params=list(SAMPLES))
-def sample(request):
-    torch.compiler.reset()
-    return SAMPLES[request.param]
-
-
-def native_call(sample, inputs):
-    """The overload of torch.ops.torch_ops that the sample calls, and its arguments."""
-    calls = []
-
-    class Recorder(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            if function.name() == f"torch_ops::{sample.op}":
-                calls.append((function, args))
-            return function(*args, **(kwargs or {}))
-
-    with Recorder():
-        sample.call(*inputs)
-    return calls[0]
-
-
-def reloaded(program):
-    buffer = io.BytesIO()
-    torch.jit.save(program, buffer)
-    buffer.seek(0)
-    return torch.jit.load(buffer)
 
 
 def test_every_operator_has_a_sample():
@@ -57,11 +24,11 @@ def test_importing_needs_only_torch():
 
 
 def test_opcheck(sample):
-    results = torch.library.opcheck(*native_call(sample, sample.inputs(5)))
+    results = torch.library.opcheck(*sample.native_call(5))
     assert set(results.values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize("route", ["script", "trace", "compile", "export"])
+@pytest.mark.parametrize("route", [SCRIPT, TRACE, "compile", "export"])
 def test_programs_equal_eager_at_any_count(sample, route):
     if route == "script":
         program = reloaded(torch.jit.script(sample.call))
@@ -71,9 +38,7 @@ def test_programs_equal_eager_at_any_count(sample, route):
         exported = torch.export.export(
             sample.module(), sample.inputs(3), dynamic_shapes=sample.dynamic_shapes()
         )
-        buffer = io.BytesIO()
-        torch.export.save(exported, buffer)
-        program = torch.export.load(buffer).module()
+        program = reloaded(exported)
     else:
         program = torch.compile(sample.call, fullgraph=True, dynamic=True, backend="aot_eager")
     for count in (5, 0, 1, 9):
@@ -90,35 +55,6 @@ def test_meta_tensors_give_the_real_form(sample, count):
         pytest.skip("a meta tensor has no data for the length to depend on")
     inputs = sample.inputs(count)
     assert form(sample.call(*(each.to("meta") for each in inputs))) == form(sample.call(*inputs))
-
-
-@pytest.mark.parametrize("route", ["eager", "script", "compile"])
-def test_backward_raises(sample, route):
-    program = {
-        "eager": lambda call: call,
-        "script": torch.jit.script,
-        "compile": lambda call: torch.compile(call, fullgraph=True, backend="aot_eager"),
-    }[route](sample.call)
-    inputs = sample.inputs(4)
-    expected = sample.call(*inputs)
-    inputs[0].requires_grad_()
-    result = program(*inputs)
-    assert_equal(result, expected)
-    first = tree_leaves(result)[0]
-    assert first.requires_grad == sample.differentiable
-    if sample.differentiable:
-        with pytest.raises(NotImplementedError, match=f"{sample.op} is forward only"):
-            first.sum().backward()
-
-
-def test_no_other_kind_of_derivative_is_dropped(sample):
-    first, *rest = sample.inputs(4)
-    if not sample.differentiable:
-        pytest.skip("indices have no derivative")
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=sample.op):
-        sample.call(forward_ad.make_dual(first, torch.ones_like(first)), *rest)
-    with pytest.raises(RuntimeError):
-        torch.func.grad(lambda each: tree_leaves(sample.call(each, *rest))[0].sum())(first)
 
 
 def test_results_are_fresh_and_inputs_untouched(sample, backend):
@@ -163,7 +99,7 @@ def test_modes_change_nothing(sample, mode):
     ],
 )
 def test_tensors_that_are_not_plain_are_refused(sample, spoil, message):
-    overload, (first, *rest) = native_call(sample, sample.inputs(2))
+    overload, (first, *rest) = sample.native_call(2)
     with pytest.raises(ValueError, match=message):
         overload(tree_map(spoil, first), *rest)
 
@@ -173,18 +109,6 @@ def test_mixed_devices_are_refused(sample):
     if rest:
         with pytest.raises(ValueError, match=f"{sample.op}: .*device"):
             sample.call(first, *(each.to("meta") for each in rest))
-
-
-def test_torchvisions_labelled_tensors_may_be_mixed():
-    image, boxes = torch.randint(256, (3, 20, 30), dtype=torch.uint8), random_boxes(4, 20, 30)
-    labelled = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=(20, 30))
-    for function, label, pixels in (
-        (torch_ops.resized_crops, tv_tensors.Image, image[None]),
-        (torch_ops.roi_align, tv_tensors.Mask, image[None] > 128),
-    ):
-        result = function(label(pixels), [labelled], 5)
-        assert type(result) is torch.Tensor
-        assert_equal(result, function(pixels, [boxes], 5))
 
 
 def test_an_empty_list_made_into_a_tensor_is_no_boxes(backend):

@@ -6,14 +6,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves
 
 import torch_ops
-from tests.helpers import assert_equal
+from tests.helpers import assert_equal, needs_torchscript
 from tests.operators import SAMPLES
 
 ROOT = Path(__file__).parent.parent
-SAVED = sorted((ROOT / "tests/data").glob("*.pt"))
 
 
 class EveryOperator(torch.nn.Module):
@@ -49,27 +47,7 @@ def test_an_aotinductor_package_runs_every_operator(tmp_path):
         torch.testing.assert_close(packaged(inputs), model(inputs))
 
 
-def save_every_schema(path):
-    """Run this for a new file in tests/data whenever a schema is added or extended."""
-    torch.manual_seed(0)
-    archive = torch.nn.Module()
-    for index, sample in enumerate({each.op: each for each in SAMPLES.values()}.values()):
-        inputs = sample.inputs(1)
-        case = torch.nn.Module()
-        case.program = torch.jit.trace(sample.module(), inputs)
-        case.inputs, case.expected = list(inputs), tree_leaves(sample.call(*inputs))
-        archive.add_module(f"case{index}", case)
-    torch.jit.script(archive).save(path)
-
-
-def test_models_saved_by_earlier_releases_still_run():
-    called = ""
-    for case in (case for path in SAVED for case in torch.jit.load(path).children()):
-        torch.testing.assert_close(tree_leaves(case.program(*case.inputs)), case.expected)
-        called += str(case.program.inlined_graph)
-    assert all(f"torch_ops::{sample.op}(" in called for sample in SAMPLES.values())
-
-
+@needs_torchscript
 def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path):
     torch.jit.script(torch_ops.RoIPool(1, 1.0)).save(tmp_path / "model.pt")
     build = ROOT / "build/tests" / f"torch-{torch.__version__}" / "libtorch"

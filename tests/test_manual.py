@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import HAS_TORCHSCRIPT
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -22,7 +24,8 @@ def anchors(page):
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_the_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(samples(page)), page.name, "exec"), {"__name__": "manual"})
+    usable = [each for each in samples(page) if HAS_TORCHSCRIPT or "torch.jit." not in each]
+    exec(compile("\n".join(usable), page.name, "exec"), {"__name__": "manual"})
 
 
 def test_the_links_lead_somewhere():

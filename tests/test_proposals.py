@@ -9,6 +9,7 @@ import torch_ops
 from benchmarks import proposals as peers
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
 from tests.reference import boxes as reference
+from torch_ops._size_table import _written_by_kernels
 
 BASE = torch.tensor([[-8.0, -8, 8, 8], [-20, -10, 20, 10], [-12, -24, 12, 24]])
 
@@ -69,7 +70,35 @@ def test_torchvisions_filter_agrees(backend):
     outputs = network_outputs(2, [(24, 28), (12, 14), (6, 7)])
     rois, _ = backend.generate_proposals(*outputs, 300, 200, 0.7, 1e-3)
     expected = peers.torchvision_proposals(*outputs, 300, 200).run()
-    torch.testing.assert_close([rois[rois[:, 0] == image, 1:] for image in range(2)], expected)
+    # CUDA's expf may be 2 ulp off, on sides of up to 400 pixels.
+    slack = {"rtol": 0, "atol": 400 * 2**-22} if backend.device == "cuda" else {}
+    found = [rois[rois[:, 0] == image, 1:] for image in range(2)]
+    torch.testing.assert_close(found, expected, **slack)
+
+
+def test_a_box_clipped_to_nothing_is_dropped_by_default(backend):
+    anchors = torch.tensor([[-30.0, -30, -10, -10], [2, 2, 9, 9]])
+    scores, deltas = torch.tensor([2.0, 1]).view(1, 2, 1, 1), torch.zeros(1, 8, 1, 1)
+    rois, _ = backend.generate_proposals(scores, deltas, anchors, [(16, 16)], post_nms_top_n=2)
+    assert rois.tolist() == [[0, 2, 2, 9, 9], [-1, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        torch.Tensor.tolist,
+        list,
+        lambda sizes: [tuple(size) for size in sizes],
+        lambda sizes: list(sizes.numpy()),
+        lambda sizes: [torch.Size(size) for size in sizes.tolist()],
+        lambda sizes: _written_by_kernels(sizes.tolist(), sizes.device),
+    ],
+)
+def test_image_sizes_take_any_form(backend, form):
+    *outputs, sizes = network_outputs(3, [(20, 20)])
+    sizes[1, 0] = sizes[0, 0]
+    expected = backend.generate_proposals(*outputs, sizes, 100, 20)
+    assert_equal(backend.generate_proposals(*outputs, form(sizes), 100, 20), expected)
 
 
 def test_openvino_agrees():
@@ -100,6 +129,7 @@ def test_padding_rows_pool_to_zeros(backend):
         ({"anchors": [BASE] * 2}, "same number of levels.*got 1, 1 and 2"),
         ({"scores": [], "deltas": [], "anchors": []}, "levels, 1 to 8"),
         ({"image_sizes": torch.ones(2)}, r"image_sizes must be \[N, 2\]"),
+        ({"image_sizes": [3, 4]}, r"image_sizes must hold a \(height, width\) per image"),
         ({"pre_nms_top_n": 0}, "pre_nms_top_n must be at least 1"),
         ({"post_nms_top_n": 2**40}, "post_nms_top_n must be"),
         ({"nms_threshold": 2}, "nms_threshold must be from 0 to 1"),

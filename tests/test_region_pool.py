@@ -7,7 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_ops
-from tests.helpers import FLOATS, LAYOUTS, assert_equal, assert_rounded, random_rois
+from tests.helpers import (
+    FLOATS,
+    LAYOUTS,
+    assert_equal,
+    assert_rounded,
+    needs_torchscript,
+    random_rois,
+)
 from tests.reference import region_pool as reference
 
 METHODS = [
@@ -248,6 +255,7 @@ def test_modules_pass_on_their_arguments():
         assert "output_size=(2, 3)" in repr(layer)
 
 
+@needs_torchscript
 @pytest.mark.parametrize("op", ["roi_align", "roi_pool"])
 def test_scripted_functions_take_every_form(op):
     function, features = getattr(torch_ops, op), torch.randn(1, 2, 9, 9)

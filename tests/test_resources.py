@@ -44,9 +44,32 @@ def test_a_pooled_result_past_two_to_the_31():
     assert crops[-1, 0, -1, -1] == 15
 
 
-def test_a_result_too_large_for_memory_is_an_error():
-    with pytest.raises(RuntimeError, match="grid_anchors: out of memory on cpu"):
+def test_a_result_too_large_for_memory_is_an_error_without_a_stack_trace(capfd):
+    with pytest.raises(RuntimeError, match=r"^grid_anchors: out of memory on cpu.*4\]$"):
         torch_ops.grid_anchors(torch.ones(1000, 4), 2**23, 1)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_a_full_gpu_raises_torchs_own_error(backend):
+    base = torch.ones(1000, 4, device="cuda")
+    with pytest.raises(torch.OutOfMemoryError, match=r"^grid_anchors: CUDA out of memory\."):
+        torch_ops.grid_anchors(base, 2**16, 1)
+    assert torch_ops.grid_anchors(base, 1, 1).equal(base)
+
+
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_so_does_a_sort_that_does_not_fit(backend):
+    count = 2**26
+    boxes, scores = (torch.ones(1, device="cuda").expand(size) for size in ((count, 4), count))
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + 6 * count  # for the keys, but not for their order
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        with pytest.raises(torch.OutOfMemoryError, match=r"CUDA out of memory\..*cannot sort"):
+            torch_ops.nms(boxes, scores, 0.5)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 SCRATCH_FAILS = """

@@ -7,7 +7,16 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import torch_ops
-from tests.helpers import EVERY_SIZE, INF, LAYOUTS, NAN, assert_equal, assert_same_bits, random_bits
+from tests.helpers import (
+    EVERY_SIZE,
+    INF,
+    LAYOUTS,
+    NAN,
+    SCRIPT,
+    assert_equal,
+    assert_same_bits,
+    random_bits,
+)
 from tests.reference import rearrange as reference
 
 
@@ -77,11 +86,13 @@ def test_a_convolution_of_the_result_is_the_transposed_one(backend, axes):
     )
 
 
-def test_plain_numbers_pad_two_axes():
-    for function in (torch_ops.deconv_padding, torch.jit.script(torch_ops.deconv_padding)):
-        assert function(3, 1, 1) == [1, 2, 1, 2]
-        assert function([3], 1, 1) == [1, 2]
-        assert function((3, 5), 0, (1, 0), 2) == [8, 8, 4, 5]
+@pytest.mark.parametrize("route", ["eager", SCRIPT])
+def test_plain_numbers_pad_two_axes(route):
+    function = torch_ops.deconv_padding
+    function = torch.jit.script(function) if route == "script" else function
+    assert function(3, 1, 1) == [1, 2, 1, 2]
+    assert function([3], 1, 1) == [1, 2]
+    assert function((3, 5), 0, (1, 0), 2) == [8, 8, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Brings arguments into the form of the schemas. Their values are checked in C++."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+
+from torch_ops._scalars import is_sequence, refuse_type, scalar
 
 # Python callers may pass any sequence. TorchScript needs the forms spelled out.
 if TYPE_CHECKING:
@@ -19,48 +20,9 @@ else:
     Ints = int | list[int] | tuple[int, int] | tuple[int, int, int] | tuple[int, int, int, int]
     Numbers = int | float | list[int] | list[float] | tuple[int, int]
 
-# Sizes are tensors while tracing.
-_INTEGERS = (int, torch.SymInt, Integral, Tensor)
-_KINDS: dict[str, tuple[str, tuple[type, ...]]] = {
-    "TensorType": ("a tensor", (Tensor,)),
-    "IntType": ("an int", _INTEGERS),
-    "SymIntType": ("an int", _INTEGERS),
-    "FloatType": ("a number", (*_INTEGERS, Real, torch.SymFloat)),
-    "BoolType": ("a bool", _INTEGERS),
-    "StringType": ("a string", (str,)),
-}
-
-
-def _check_type(op: str, name: str, schema_type: Any, value: Any) -> None:
-    if schema_type.kind() == "OptionalType":
-        if value is not None:
-            _check_type(op, name, schema_type.getElementType(), value)
-    elif schema_type.kind() == "ListType":
-        for each in value if isinstance(value, (list, tuple)) else [value]:
-            _check_type(op, f"each item of {name}", schema_type.getElementType(), each)
-    elif not isinstance(value, torch.dtype):  # schemas call a dtype an int
-        expected, types = _KINDS[schema_type.kind()]
-        if not isinstance(value, types):
-            raise TypeError(
-                f"{op}: {name} must be {expected}; got {type(value).__name__}"
-            ) from None
-        if isinstance(value, int) and not -(2**63) <= value < 2**63:
-            raise ValueError(f"{op}: {name} must fit 64 bits; got {value}") from None
-
-
-def check_types(schema: torch.FunctionSchema, arguments: tuple[Any, ...]) -> None:
-    """Explains a failed call, if the cause was an argument of the wrong kind."""
-    op = schema.name.removeprefix("torch_ops::")
-    for parameter, value in zip(schema.arguments, arguments, strict=False):
-        _check_type(op, parameter.name, parameter.type, value)
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
-
 
 def _as_list(value: Any) -> list[Any]:
-    return list(value) if _is_sequence(value) else [value]
+    return list(value) if is_sequence(value) else [value]
 
 
 def pair(op: str, name: str, value: BroadcastingList2[int]) -> tuple[int, int]:
@@ -68,9 +30,8 @@ def pair(op: str, name: str, value: BroadcastingList2[int]) -> tuple[int, int]:
     if not torch.jit.is_scripting():
         if type(value) is int:
             return value, value
-        sizes = _as_list(value if _is_sequence(value) else (value, value))
-        if not all(isinstance(each, _INTEGERS) for each in sizes):
-            raise TypeError(f"{op}: {name} must be one int or (height, width); got {value}")
+        sizes = _as_list(value if is_sequence(value) else (value, value))
+        sizes = [each if type(each) is int else scalar(op, name, "int", each) for each in sizes]
     else:
         sizes = int_list(value)
     if len(sizes) != 2:
@@ -111,5 +72,5 @@ def tensor_list(op: str, name: str, value: Tensor | list[Tensor]) -> tuple[list[
     if isinstance(value, Tensor):
         return [value], False
     if not torch.jit.is_scripting() and not isinstance(value, (list, tuple)):
-        raise TypeError(f"{op}: {name} must be a tensor or a list; got {type(value).__name__}")
+        refuse_type(op, name, "a tensor or a list", value)
     return list(value), True

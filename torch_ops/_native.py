@@ -1,5 +1,6 @@
 """Loads the native libraries."""
 
+import ctypes
 from pathlib import Path
 
 import torch
@@ -23,6 +24,11 @@ def library_path(device: str = "cpu") -> str:
     return str(path)
 
 
+def _load(device: str) -> None:
+    torch.ops.load_library(library_path(device))
+    ctypes.CDLL(library_path(device)).torch_ops_leave_gradients_to_python()
+
+
 def _load_cuda() -> str | None:
     """Returns why the CUDA kernels cannot be loaded, if so."""
     if reason := (_PACKAGE / "why_no_cuda.txt").read_text():
@@ -30,11 +36,13 @@ def _load_cuda() -> str | None:
     if torch.version.cuda is None:
         return f"torch {torch.__version__} has no CUDA"
     try:
-        torch.ops.load_library(library_path("cuda"))
+        _load("cuda")
     except (OSError, ImportError) as error:
         return f"its CUDA library did not load ({error.__cause__ or error})"
     return None
 
 
-torch.ops.load_library(library_path())
+_load("cpu")
 WHY_NO_CUDA = _load_cuda()
+# Holds what is registered from Python.
+LIBRARY = torch.library.Library("torch_ops", "FRAGMENT")

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from torch_ops._arguments import BroadcastingList2, Numbers, number_list, pair
-from torch_ops._registration import call, register_operator
+from torch_ops._call import call
+from torch_ops._registration import register_operator
 
 
 @torch.fx.wrap
@@ -31,7 +32,7 @@ def grid_anchors(
         raise ValueError(f"grid_anchors: stride must be one number or (y, x); got {strides}")
     arguments = (base_anchors, height, width, strides[0], strides[-1], quant_scale)
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.grid_anchors, arguments)
+        return call("grid_anchors", arguments)
     return torch.ops.torch_ops.grid_anchors(*arguments)
 
 

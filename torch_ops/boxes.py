@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from torch_ops._call import call
 from torch_ops._layout import real_type
-from torch_ops._registration import call, register_operator
+from torch_ops._registration import register_operator
 
 
 @torch.fx.wrap
@@ -23,7 +24,7 @@ def nms(
         The int64 indices of the kept boxes, best first.
     """
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.nms, (boxes, scores, iou_threshold, max_output))
+        return call("nms", (boxes, scores, iou_threshold, max_output))
     return torch.ops.torch_ops.nms(boxes, scores, iou_threshold, max_output)
 
 
@@ -34,7 +35,7 @@ def batched_nms(
     """`nms` in which a box suppresses only those with the same value in `idxs`."""
     arguments = (boxes, scores, idxs, iou_threshold, max_output)
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.batched_nms, arguments)
+        return call("batched_nms", arguments)
     return torch.ops.torch_ops.batched_nms(*arguments)
 
 
@@ -42,7 +43,9 @@ def batched_nms(
 def box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     """`[N, M]`, the IoU of every pair from `[N, 4]` and `[M, 4]`: float32, unless given float64."""
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.box_iou, (boxes1, boxes2))
+        result = call("box_iou", (boxes1, boxes2))
+        # The corners of integer boxes in CXCYWH are float64.
+        return result.to(real_type(boxes1, boxes2)) if result.dtype is torch.float64 else result
     return torch.ops.torch_ops.box_iou(boxes1, boxes2)
 
 
@@ -63,7 +66,7 @@ def match_boxes(
     """
     arguments = (gt_boxes, anchors, high_threshold, low_threshold, allow_low_quality_matches)
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.match_boxes, arguments)
+        return call("match_boxes", arguments)
     return torch.ops.torch_ops.match_boxes(*arguments)
 
 

@@ -1,13 +1,12 @@
 """Cutting crops out of images, and pasting masks into them."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from torch_ops import _layout
 from torch_ops._arguments import BroadcastingList2, number_list, pair, tensor_list
-from torch_ops._registration import call, register_operator
+from torch_ops._call import call
+from torch_ops._registration import register_operator
 
 
 @torch.fx.wrap
@@ -41,8 +40,6 @@ def resized_crops(
     box_tensors, per_image = tensor_list("resized_crops", "boxes", boxes)
     height, width = pair("resized_crops", "output_size", output_size)
     if not torch.jit.is_scripting():
-        if not isinstance(dtype, torch.dtype):
-            raise TypeError(f"resized_crops: dtype must be a torch.dtype; got {type(dtype)}")
         mean = None if mean is None else number_list(mean)
         std = None if std is None else number_list(std)
     arguments = (
@@ -59,7 +56,7 @@ def resized_crops(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.resized_crops, arguments)
+        return call("resized_crops", arguments)
     return torch.ops.torch_ops.resized_crops(*arguments)
 
 
@@ -80,7 +77,7 @@ def paste_masks(
     """
     height, width = pair("paste_masks", "image_size", image_size)
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.paste_masks, (masks, boxes, height, width, threshold))
+        return call("paste_masks", (masks, boxes, height, width, threshold, False))
     return torch.ops.torch_ops.paste_masks(masks, boxes, height, width, threshold)
 
 
@@ -92,16 +89,19 @@ def _fake_resized_crops(
     per_image: bool,
     height: int,
     width: int,
-    *options: Any,
+    mean: list[float] | None,
+    std: list[float] | None,
+    antialias: bool,
+    dtype: torch.dtype,
+    channels_last: bool,
 ) -> Tensor:
-    *_, dtype, channels_last = options
     shape = sum(each.shape[0] for each in boxes), images[0].shape[-3], height, width
     return _layout.empty(images[0], shape, channels_last, dtype)
 
 
 @register_operator("paste_masks")
 def _fake_paste_masks(
-    masks: Tensor, boxes: Tensor, height: int, width: int, threshold: float | None
+    masks: Tensor, boxes: Tensor, height: int, width: int, threshold: float | None, *options: bool
 ) -> Tensor:
     dtype = masks.dtype if threshold is None else torch.bool
     return masks.new_empty(masks.shape[0], 1, height, width, dtype=dtype)

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 
 from torch_ops._arguments import tensor_list
+from torch_ops._call import call
 from torch_ops._layout import real_type
-from torch_ops._registration import call, register_operator
+from torch_ops._registration import register_operator
+from torch_ops._size_table import size_table
 
 
 @torch.fx.wrap
@@ -17,7 +19,7 @@ def generate_proposals(
     pre_nms_top_n: int = 6000,
     post_nms_top_n: int = 300,
     nms_threshold: float = 0.7,
-    min_size: float = 0.0,
+    min_size: float = 1e-3,
     score_threshold: float | None = None,
     legacy_plus_one: bool = False,
 ) -> tuple[Tensor, Tensor]:
@@ -41,8 +43,8 @@ def generate_proposals(
     """
     score_levels = tensor_list("generate_proposals", "scores", scores)[0]
     if not torch.jit.is_scripting() and isinstance(image_sizes, (list, tuple)):
-        device = getattr(score_levels[0], "device", None) if score_levels else None
-        image_sizes = torch.tensor(image_sizes, device=device)
+        device = getattr(score_levels[0], "device", "cpu") if score_levels else "cpu"
+        image_sizes = size_table("generate_proposals", image_sizes, torch.device(device))
     arguments = (
         score_levels,
         tensor_list("generate_proposals", "deltas", deltas)[0],
@@ -56,7 +58,7 @@ def generate_proposals(
         legacy_plus_one,
     )
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.generate_proposals, arguments)
+        return call("generate_proposals", arguments)
     return torch.ops.torch_ops.generate_proposals(*arguments)
 
 

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from torch_ops import _layout
-from torch_ops._registration import call, register_operator
+from torch_ops._call import call
+from torch_ops._registration import register_operator
+from torch_ops._scalars import setting
 
 
 @torch.fx.wrap
@@ -16,7 +18,7 @@ def depth_to_space(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
     default), and from c * B + t in mode "CRD" (`pixel_shuffle`'s).
     """
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.depth_to_space, (input, block_size, mode))
+        return call("depth_to_space", (input, block_size, mode))
     return torch.ops.torch_ops.depth_to_space(input, block_size, mode)
 
 
@@ -24,7 +26,7 @@ def depth_to_space(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
 def space_to_depth(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
     """The inverse of `depth_to_space`."""
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.space_to_depth, (input, block_size, mode))
+        return call("space_to_depth", (input, block_size, mode))
     return torch.ops.torch_ops.space_to_depth(input, block_size, mode)
 
 
@@ -32,7 +34,7 @@ def space_to_depth(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """`[*, C * r * r, H, W]` to `[*, C, H * r, W * r]`, as `torch.nn.functional`'s."""
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.pixel_shuffle, (input, upscale_factor))
+        return call("pixel_shuffle", (input, upscale_factor))
     return torch.ops.torch_ops.pixel_shuffle(input, upscale_factor)
 
 
@@ -40,7 +42,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """The inverse of `pixel_shuffle`."""
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.pixel_unshuffle, (input, downscale_factor))
+        return call("pixel_unshuffle", (input, downscale_factor))
     return torch.ops.torch_ops.pixel_unshuffle(input, downscale_factor)
 
 
@@ -82,7 +84,7 @@ def _fake_pixel_unshuffle(input: Tensor, factor: int) -> Tensor:
 class _Blocks(nn.Module):
     def __init__(self, block_size: int, mode: str = "DCR") -> None:
         super().__init__()
-        self.block_size = block_size
+        self.block_size = setting(self, "block_size", "int", block_size)
         self.mode = mode
 
     def extra_repr(self) -> str:

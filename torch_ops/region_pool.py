@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from torch_ops import _layout
 from torch_ops._arguments import BroadcastingList2, number_list, pair, tensor_list
-from torch_ops._registration import call, register_operator
+from torch_ops._call import call
+from torch_ops._registration import register_operator
+from torch_ops._scalars import setting
 
 
 @torch.fx.wrap
@@ -55,7 +57,7 @@ def roi_align(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.roi_align, arguments)
+        return call("roi_align", arguments)
     return torch.ops.torch_ops.roi_align(*arguments)
 
 
@@ -89,7 +91,7 @@ def roi_pool(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.roi_pool, arguments)
+        return call("roi_pool", arguments)
     return torch.ops.torch_ops.roi_pool(*arguments)
 
 
@@ -115,6 +117,10 @@ def multiscale_roi_align(
         features = tensor_list("multiscale_roi_align", "features", features)[0]
     tensors, per_image = tensor_list("multiscale_roi_align", "boxes", boxes)
     height, width = pair("multiscale_roi_align", "output_size", output_size)
+    if torch.jit.is_scripting():
+        scale, level = number_list(canonical_scale)[0], float(canonical_level)
+    else:
+        scale, level = canonical_scale, canonical_level
     arguments = (
         features,
         tensors,
@@ -124,12 +130,13 @@ def multiscale_roi_align(
         number_list(spatial_scales),
         sampling_ratio,
         aligned,
-        number_list(canonical_scale)[0],
-        float(canonical_level),
+        scale,
+        level,
         channels_last,
+        False,
     )
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.multiscale_roi_align, arguments)
+        return call("multiscale_roi_align", arguments)
     return torch.ops.torch_ops.multiscale_roi_align(*arguments)
 
 
@@ -151,9 +158,20 @@ def _fake_pool(
 
 @register_operator("multiscale_roi_align")
 def _fake_multiscale(
-    features: list[Tensor], boxes: list[Tensor], per_image: bool, *rest: Any
+    features: list[Tensor],
+    boxes: list[Tensor],
+    per_image: bool,
+    height: int,
+    width: int,
+    scales: list[float],
+    ratio: int,
+    aligned: bool,
+    canonical_scale: float,
+    canonical_level: float,
+    channels_last: bool,
+    *options: bool,
 ) -> Tensor:
-    return _fake_pool(features[0], boxes, per_image, None, *rest)
+    return _fake_pool(features[0], boxes, per_image, None, height, width, channels_last)
 
 
 class RoIAlign(nn.Module):
@@ -169,12 +187,12 @@ class RoIAlign(nn.Module):
         channels_last: bool = False,
     ) -> None:
         super().__init__()
-        self.output_size = output_size
-        self.spatial_scale = float(spatial_scale)
-        self.sampling_ratio = sampling_ratio
-        self.aligned = aligned
+        self.output_size = setting(self, "output_size", "ints", output_size)
+        self.spatial_scale = setting(self, "spatial_scale", "float", spatial_scale)
+        self.sampling_ratio = setting(self, "sampling_ratio", "int", sampling_ratio)
+        self.aligned = setting(self, "aligned", "bool", aligned)
         self.mode = mode
-        self.channels_last = channels_last
+        self.channels_last = setting(self, "channels_last", "bool", channels_last)
 
     def forward(
         self, input: Tensor, rois: Tensor | list[Tensor], batch_indices: Tensor | None = None
@@ -210,10 +228,10 @@ class RoIPool(nn.Module):
         channels_last: bool = False,
     ) -> None:
         super().__init__()
-        self.output_size = output_size
-        self.spatial_scale = float(spatial_scale)
+        self.output_size = setting(self, "output_size", "ints", output_size)
+        self.spatial_scale = setting(self, "spatial_scale", "float", spatial_scale)
         self.mode = mode
-        self.channels_last = channels_last
+        self.channels_last = setting(self, "channels_last", "bool", channels_last)
 
     def forward(
         self, input: Tensor, rois: Tensor | list[Tensor], batch_indices: Tensor | None = None

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from torch_ops import _layout
 from torch_ops._arguments import Ints, int_list
-from torch_ops._registration import call, register_operator
+from torch_ops._call import call
+from torch_ops._registration import register_operator
+from torch_ops._scalars import is_sequence, scalar, setting
 
 
 @torch.fx.wrap
@@ -27,7 +29,7 @@ def deconv_upsample(
     """
     arguments = (input, int_list(stride), int_list(padding), value)
     if not torch.jit.is_scripting():
-        return call(torch.ops.torch_ops.deconv_upsample, arguments)
+        return call("deconv_upsample", arguments)
     return torch.ops.torch_ops.deconv_upsample(*arguments)
 
 
@@ -49,8 +51,16 @@ def deconv_padding(
         int_list(output_padding),
         int_list(dilation),
     ]
+    if torch.jit.is_scripting():
+        is_one_number = isinstance(kernel_size, int)
+    else:
+        is_one_number = not is_sequence(kernel_size)
+        values = [
+            [scalar("deconv_padding", name, "int", item) for item in each]
+            for name, each in zip(names, values)  # noqa: B905, since TorchScript parses this too
+        ]
     axes = max([len(each) for each in values])
-    if axes == 1 and isinstance(kernel_size, int):
+    if axes == 1 and is_one_number:
         axes = 2
     for index, each in enumerate(values):
         name, least = names[index], [1, 0, 0, 1][index]
@@ -84,9 +94,9 @@ class DeconvUpsample(nn.Module):
 
     def __init__(self, stride: Ints, padding: Ints = 0, value: float = 0.0) -> None:
         super().__init__()
-        self.stride = int_list(stride)
-        self.padding = int_list(padding)
-        self.value = float(value)
+        self.stride = int_list(setting(self, "stride", "ints", stride))
+        self.padding = int_list(setting(self, "padding", "ints", padding))
+        self.value = setting(self, "value", "float", value)
 
     def forward(self, input: Tensor) -> Tensor:
         return deconv_upsample(input, self.stride, self.padding, self.value)

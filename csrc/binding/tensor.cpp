@@ -2,9 +2,13 @@
 
 #include <torch/csrc/stable/ops.h>
 
+#include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <vector>
+
+#include "binding/failure.h"
 
 namespace torch_ops {
 namespace {
@@ -67,10 +71,37 @@ bool is_dense(const Tensor& tensor) {
   return layout == aoti_torch_layout_strided();
 }
 
+// The Python package refuses a gradient when one flows. The stable ABI cannot join the autograd
+// graph, so without the package the only alternative to dropping one is to refuse the call.
+std::atomic<bool> python_handles_gradients{false};
+
+bool would_lose_gradient(const Tensor& tensor) {
+  if (python_handles_gradients || !aoti_torch_grad_mode_is_enabled()) return false;
+  // No operator tells requires_grad, but an alias has a history exactly if it is set.
+  StableIValue stack[] = {torch::stable::detail::from(tensor)};
+  for (const char* op : {"aten::alias", "aten::is_leaf"})
+    TORCH_ERROR_CODE_CHECK(torch_call_dispatcher(op, "", stack, TORCH_ABI_VERSION));
+  return !torch::stable::detail::to<bool>(stack[0]);
+}
+
+// Asking first spares the stack trace that older versions of torch log when an allocation fails.
+bool host_would_refuse(int64_t bytes) {
+  constexpr int64_t kWorthAsking = int64_t{1} << 28;
+  if (bytes < kWorthAsking) return false;
+  void* volatile memory = std::malloc(bytes);
+  const bool refused = !memory;
+  std::free(memory);
+  return refused;
+}
+
 }  // namespace
 
+extern "C" [[gnu::visibility("default")]] void torch_ops_leave_gradients_to_python() {
+  python_handles_gradients = true;
+}
+
 std::ostream& operator<<(std::ostream& stream, Device device) {
-  if (device.type == aoti_torch_device_type_cpu()) return stream << "cpu";
+  if (device.is_cpu()) return stream << "cpu";
   if (device.type == aoti_torch_device_type_cuda()) return stream << "cuda:" << device.index;
   return stream << "a device that is neither cpu nor cuda";
 }
@@ -84,7 +115,7 @@ DType dtype_of(ScalarType type) { return describe(type).dtype; }
 Device device_of(const Tensor& tensor) {
   Device device{0, tensor.get_device_index()};
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_device_type(tensor.get(), &device.type));
-  if (device.type == aoti_torch_device_type_cpu()) device.index = -1;
+  if (device.is_cpu()) device.index = -1;
   return device;
 }
 
@@ -97,6 +128,7 @@ TensorView Call::view(const char* name, const Tensor& tensor) const {
         " (use .dequantize())");
   check(its_device == device, name, " must be on the same device as the other tensors, ", device,
         "; got ", its_device);
+  if (!needs_gradient_ && would_lose_gradient(tensor)) needs_gradient_ = name;
   const auto sizes = tensor.sizes();
   const auto rank = static_cast<int64_t>(sizes.size());
   return {tensor.const_data_ptr(),
@@ -127,6 +159,12 @@ Pattern Call::encode(const char* name, double value, const TensorView& like) con
 }
 
 Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
+  if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
+    check.fail<std::runtime_error>(
+        "cannot give the gradient that ", needs_gradient_,
+        " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
+        "training, use torchvision's or torch's own operator.");
+  }
   const auto code = static_cast<int32_t>(type);
   const auto element_size = size_of(type);
   std::vector<int64_t> strides(sizes.rank);
@@ -141,21 +179,25 @@ Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
     if (!channels_last || axis != 1) place(axis);
   }
 
+  const bool is_empty = std::count(sizes.begin(), sizes.end(), 0) > 0;
+  if (device.is_cpu() && !is_empty && host_would_refuse(bytes))
+    fail_for_memory(*this, "allocate ", bytes, " bytes for a tensor of shape ", sizes);
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(sizes.rank, sizes.values, strides.data(), code, device.type,
                                device.index, &handle) != AOTI_TORCH_SUCCESS) {
-    check.fail<std::runtime_error>("out of memory on ", device, ": cannot allocate ", bytes,
-                                   " bytes for a tensor of shape ", sizes);
+    explain_failure(*this, type, "allocate ", bytes, " bytes for a tensor of shape ", sizes);
   }
   return Tensor(handle);
 }
 
-Tensor stable_argsort(const Tensor& keys) {
+Tensor stable_argsort(const Tensor& keys, const char* op) {
   using torch::stable::detail::from;
   // The tensor, stable, dim and descending.
   StableIValue stack[] = {from(keys), from(true), from(int64_t{-1}), from(false)};
-  TORCH_ERROR_CODE_CHECK(
-      torch_call_dispatcher("aten::argsort", "stable", stack, TORCH_ABI_VERSION));
+  if (torch_call_dispatcher("aten::argsort", "stable", stack, TORCH_ABI_VERSION) !=
+      AOTI_TORCH_SUCCESS) {
+    explain_failure(Call(op, keys), ScalarType::Long, "sort ", keys.numel(), " scores");
+  }
   return torch::stable::detail::to<Tensor>(stack[0]);
 }
 

@@ -16,6 +16,7 @@ using torch::stable::Tensor;
 struct Device {
   int32_t type, index;
   bool operator==(Device other) const { return type == other.type && index == other.index; }
+  bool is_cpu() const { return type == aoti_torch_device_type_cpu(); }
 };
 
 std::ostream& operator<<(std::ostream& stream, Device device);
@@ -56,7 +57,8 @@ class Call {
   // Refuses sparse and quantised tensors, and those on another device.
   TensorView view(const char* name, const Tensor& tensor) const;
 
-  // An uninitialised tensor: contiguous, or with axis 1 innermost in memory.
+  // An uninitialised tensor: contiguous, or with axis 1 innermost in memory. In a program without
+  // Python, it refuses a floating one if a tensor that was viewed needs a gradient.
   Tensor allocate(Dims sizes, ScalarType type, bool channels_last = false) const;
 
   // `value` in the type of `like`. Refuses one that the type cannot hold.
@@ -64,9 +66,12 @@ class Call {
 
   const Check check;
   const Device device;
+
+ private:
+  mutable const char* needs_gradient_ = nullptr;  // the name of such a tensor
 };
 
 // Along the last axis of a contiguous tensor, by torch's own kernel.
-Tensor stable_argsort(const Tensor& keys);
+Tensor stable_argsort(const Tensor& keys, const char* op = "sort");
 
 }  // namespace torch_ops

@@ -1,5 +1,6 @@
 // Argument checks. Python sees std::invalid_argument as ValueError, std::out_of_range as
-// IndexError.
+// IndexError. Since torch 2.15 it tells the first from std::runtime_error only by the message, so
+// that of a runtime error must start with "CUDA", "cannot" or "out of memory", and no other may.
 #pragma once
 
 #include <cstdint>

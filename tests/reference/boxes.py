@@ -43,7 +43,7 @@ def _level_proposals(scores, deltas, anchors, size, pre, threshold, min_size, lo
 
 
 def generate_proposals(
-    scores, deltas, anchors, sizes, pre, post, threshold, min_size=0, lowest=None, legacy=False
+    scores, deltas, anchors, sizes, pre, post, threshold, min_size=1e-3, lowest=None, legacy=False
 ):
     options = pre, threshold, min_size, -math.inf if lowest is None else lowest, int(legacy)
     rows = []

@@ -11,7 +11,8 @@ namespace torch_ops::paste {
 
 template <class Backend>
 Tensor paste_masks(const Tensor& masks, const Tensor& boxes, int64_t image_height,
-                   int64_t image_width, std::optional<double> threshold) {
+                   int64_t image_width, std::optional<double> threshold,
+                   bool /*torchvision_backward*/) {
   const Call call("paste_masks", masks);
   const Check& check = call.check;
   const Backend backend(call);

@@ -168,7 +168,7 @@ Tensor multiscale_roi_align(const std::vector<Tensor>& features, const std::vect
                             bool boxes_per_image, int64_t output_height, int64_t output_width,
                             const std::vector<double>& spatial_scales, int64_t sampling_ratio,
                             bool aligned, double canonical_scale, double canonical_level,
-                            bool channels_last) {
+                            bool channels_last, bool /*torchvision_backward*/) {
   const Check check{"multiscale_roi_align"};
   check(!features.empty() && features.size() <= kMaxLevels, "features must hold 1 to ", kMaxLevels,
         " maps; got ", features.size());
