@@ -7,6 +7,7 @@ import torch_ops
 from tests.helpers import INF, NAN
 from tests.operators import SAMPLES, Sample
 
+onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -21,8 +22,36 @@ def awkward_boxes(count):
     boxes, scores = SAMPLES["nms"].inputs(count)
     boxes[::4] = boxes[::4].roll(2, 1)
     scores[1::5], scores[2::5] = NAN, -INF
-    # The translation ranks NaN with -inf.
-    return boxes, scores.round(decimals=1).nan_to_num(NAN, neginf=-1)
+    boxes[3::7, 2], boxes[5::7, 0] = NAN, -INF
+    return boxes, scores.round(decimals=1)
+
+
+def awkward_rois(count):
+    features, rois = SAMPLES["RoIAlign"].inputs(count)
+    rois[::4, 1:], rois[1::7, 3] = rois[::4, 1:].roll(2, 1), INF
+    rois[2::5] = torch.tensor([-1, NAN, NAN, 1e30, -INF])
+    return features, rois
+
+
+def grouped(scores_type, groups_type, offset=0):
+    """Groups of very different sizes, with values that float32 may not tell apart."""
+
+    def inputs(count):
+        boxes, scores = SAMPLES["nms"].inputs(count)
+        groups = (scores**6 * 30).long() + offset
+        return boxes, (torch.randperm(count) + offset).to(scores_type), groups.to(groups_type)
+
+    return Sample("batched_nms", lambda *each: torch_ops.batched_nms(*each, 0.3), inputs)
+
+
+def copied(dtype):
+    def rearrange(x):
+        spread = torch_ops.deconv_upsample(
+            torch_ops.depth_to_space(x.to(dtype), 2), 2, [1, 0] * 2, 1
+        )
+        return torch_ops.space_to_depth(spread, 2).float()
+
+    return Sample("deconv_upsample", rearrange, lambda n: (torch.randint(9, (n, 4, 2, 3)),))
 
 
 def volumes(count):
@@ -52,6 +81,16 @@ CASES = {name: SAMPLES[name] for name in TRANSLATED} | {
         lambda x, r: torch_ops.roi_pool(x, r[:, 1:], 3, batch_indices=r[:, 0].int()),
         padded_rois,
     ),
+    "bad boxes": Sample("roi_align", torch_ops.RoIAlign(3, 0.5, 0, True), awkward_rois),
+    "bad boxes pooled": Sample("roi_pool", torch_ops.RoIPool(3, 0.5), awkward_rois),
+    "bad boxes in a pyramid": Sample("", SAMPLES["multiscale_roi_align"].call, awkward_rois),
+    "float64": Sample(
+        "roi_align", lambda x, r: torch_ops.roi_align(x.double() * 100, r, 2, 0.3), padded_rois
+    ),
+    "int32 groups": grouped(torch.int32, torch.int32, 2**30),
+    "int64 scores": grouped(torch.int64, torch.int64, 2**60),
+    "half groups": grouped(torch.float64, torch.float16),
+    **{str(each): copied(each) for each in (torch.bool, torch.int16, torch.int64, torch.bfloat16)},
     "ties": Sample("nms", SAMPLES["nms"].call, awkward_boxes),
     "volume to space": Sample("depth_to_space", torch_ops.DepthToSpace(2), volumes),
     "volume to depth": Sample("space_to_depth", torch_ops.SpaceToDepth(2), volumes),
@@ -75,6 +114,7 @@ def export(sample):
 @pytest.mark.parametrize("sample", CASES.values(), ids=CASES)
 def test_onnx_runtime_equals_eager_at_any_count(sample):
     model = export(sample)
+    onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for count in (0, 1, 60):
@@ -83,17 +123,54 @@ def test_onnx_runtime_equals_eager_at_any_count(sample):
             each.name: tensor.contiguous().numpy()
             for each, tensor in zip(session.get_inputs(), inputs, strict=True)
         }
-        torch.testing.assert_close(torch.tensor(session.run(None, feed)[0]), sample.call(*inputs))
+        result = torch.tensor(session.run(None, feed)[0])
+        torch.testing.assert_close(result, sample.call(*inputs), equal_nan=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("roi_align sized", "mode 'max'"),
-        ("roi_pool indexed", "mode 'bilinear'"),
-        ("paste_masks", "paste_masks"),
-    ],
-)
-def test_what_onnx_lacks_is_named(name, message):
+def values_fed_to(op_type, position, sample, inputs):
+    """What each node of this type gets as one of its inputs."""
+    model = export(sample)
+    names = [node.input[position] for node in model.graph.node if node.op_type == op_type]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
+    return session.run(names, feed)
+
+
+@pytest.mark.parametrize("name", ["nms", "batched_nms"])
+def test_no_boxes_do_not_ask_topk_for_nothing(name):
+    counts = values_fed_to("TopK", 1, CASES[name], CASES[name].inputs(0))
+    assert min(each.item() for each in counts) > 0
+
+
+def test_many_groups_cost_no_more_than_their_boxes():
+    sample, count = CASES["int64 scores"], 6000
+    boxes, scores, _ = sample.inputs(count)
+    inputs = boxes, scores, torch.arange(count).clamp(min=2000)
+    tables = values_fed_to("NonMaxSuppression", 1, sample, inputs)
+    assert count <= sum(each.size for each in tables) < 2 * count
+
+
+def on_inputs_of(name, call):
+    return Sample("", call, SAMPLES[name].inputs)
+
+
+REFUSED = {
+    "mode 'max'": SAMPLES["roi_align sized"],
+    "mode 'bilinear'": SAMPLES["roi_pool indexed"],
+    "paste_masks": SAMPLES["paste_masks"],
+    "int64 boxes": on_inputs_of("nms", lambda b, s: torch_ops.nms(b.long(), s, 0.5)),
+    "float64 input": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x.double(), r, 2)),
+    "dynamic shape": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x, r, r.shape[0])),
+    "float8": on_inputs_of(
+        "pixel_shuffle", lambda x: SAMPLES["pixel_shuffle"].call(x.to(torch.float8_e5m2))
+    ),
+    "mode must be": on_inputs_of("DepthToSpace", torch_ops.DepthToSpace(2, "RCD")),
+    "iou_threshold must be": on_inputs_of("nms", lambda b, s: torch_ops.nms(b, s, 2)),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_cannot_equal_eager_mode_is_refused(message):
     with pytest.raises(torch.onnx.OnnxExporterError, match=message):
-        export(SAMPLES[name])
+        export(REFUSED[message])

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from torch_ops.onnx import _boxes, _rearrange, _region_pool
+from torch_ops.onnx import _anchors, _rearrange, _region_pool, _suppression
 
 
 def translation_table() -> dict[Any, Callable[..., Any]]:
@@ -19,8 +19,8 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
         _rearrange.pixel_shuffle,
         _rearrange.pixel_unshuffle,
         _rearrange.deconv_upsample,
-        _boxes.grid_anchors,
-        _boxes.nms,
-        _boxes.batched_nms,
+        _anchors.grid_anchors,
+        _suppression.nms,
+        _suppression.batched_nms,
     ]
     return {getattr(torch.ops.torch_ops, each.__name__).default: each for each in translations}

@@ -1,16 +1,24 @@
 """Small pieces of ONNX graphs."""
 
+import math
+from functools import reduce
 from typing import Any, NoReturn
 
 from onnxscript import ir
 from onnxscript import opset18 as op
 
 Value = Any  # a node's output in the graph being built
-INT64, FLOAT = ir.DataType.INT64, ir.DataType.FLOAT
+INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
 
 
 def refuse(what: str) -> NoReturn:
     raise NotImplementedError(f"{what} has no exact equivalent in ONNX")
+
+
+def constants(op_name: str, *values: Any) -> None:
+    """Refuses an argument that varies with the input, where the graph needs a number."""
+    if not all(isinstance(each, (int, float)) for each in values):
+        refuse(f"{op_name} with a size or scale that depends on a dynamic shape")
 
 
 def ints(*values: int | Value) -> Value:
@@ -29,12 +37,31 @@ def size_of(tensor: Value, axis: int) -> Value:
 
 
 def constant_like(number: float, tensor: Value) -> Value:
-    return op.CastLike(op.Constant(value=ir.tensor(number, dtype=ir.DataType.DOUBLE)), tensor)
+    return op.CastLike(op.Constant(value=ir.tensor(number, dtype=DOUBLE)), tensor)
 
 
 def columns(table: Value, begin: int, end: int) -> Value:
     return op.Slice(table, ints(begin), ints(end), ints(1))
 
 
+def scalar(value: int | Value) -> Value:
+    return op.Squeeze(ints(value))
+
+
+def counting_to(count: int | Value) -> Value:
+    return op.Range(scalar(0), scalar(count), scalar(1))
+
+
+def positions_of(mask: Value) -> Value:
+    return op.Squeeze(op.NonZero(mask), ints(0))
+
+
+def finite_rows(table: Value) -> Value:
+    """`[K, 1]`, whether a row of `[K, 4]` floats holds neither NaN nor inf."""
+    size = op.Abs(table)
+    is_finite = op.Less(size, constant_like(math.inf, size))
+    return reduce(op.And, (columns(is_finite, index, index + 1) for index in range(4)))
+
+
 def working_type(tensor: Value) -> ir.DataType:
-    return ir.DataType.DOUBLE if tensor.dtype == ir.DataType.DOUBLE else FLOAT
+    return DOUBLE if tensor.dtype == DOUBLE else FLOAT

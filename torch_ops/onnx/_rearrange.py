@@ -3,16 +3,28 @@
 from collections.abc import Sequence
 from functools import reduce
 
+from onnxscript import ir
 from onnxscript import opset18 as op
 
-from torch_ops.onnx._graph import Value, constant_like, ints, size_of
+from torch_ops.onnx._graph import DOUBLE, FLOAT, Value, constant_like, ints, refuse, scalar, size_of
+
+# ONNX Runtime cannot pad these. float32 holds all their values.
+_UNPADDABLE = (ir.DataType.BFLOAT16, ir.DataType.INT16, ir.DataType.UINT16)
+
+
+def _check_type(input: Value) -> None:
+    if input.dtype.is_floating_point() and input.dtype.itemsize < 2:
+        refuse(f"copying {input.dtype.name.lower()} values")
 
 
 def _rearrange(input: Value, block: int, mode: str, axes: int, to_space: bool) -> Value:
+    _check_type(input)
     leading = len(input.shape) - axes - 1
-    if (leading, axes) == (1, 2) and to_space:
+    # ONNX Runtime has these two operators for few types.
+    is_standard = (leading, axes) == (1, 2) and input.dtype in (FLOAT, DOUBLE)
+    if is_standard and to_space:
         return op.DepthToSpace(input, blocksize=block, mode=mode)
-    if (leading, axes) == (1, 2) and mode == "DCR":
+    if is_standard and mode == "DCR":
         return op.SpaceToDepth(input, blocksize=block)
 
     # Split into axes that are whole on both sides, permute them, and merge them again.
@@ -55,21 +67,20 @@ def pixel_unshuffle(input: Value, factor: int) -> Value:
 def deconv_upsample(
     input: Value, stride: Sequence[int], padding: Sequence[int], value: float
 ) -> Value:
-    rank, result = len(input.shape), input
+    _check_type(input)
+    rank = len(input.shape)
+    result = op.Cast(input, to=FLOAT) if input.dtype in _UNPADDABLE else input
     for back in range(rank - 2):
         axis, step = rank - 1 - back, stride[(-1 - back) % len(stride)]
         before, after = (padding[(2 * back + side) % len(padding)] for side in (0, 1))
         # Each output position gathers its source, or one slice of the fill value added at the end.
         count = size_of(input, axis)
         spread = op.Max(op.Add(op.Mul(count, ints(step)), ints(1 - step)), ints(0))
-        start, stop, one = (
-            op.Squeeze(each) for each in (ints(-before), op.Add(spread, ints(after)), ints(1))
-        )
-        positions = op.Range(start, stop, one)
+        positions = op.Range(scalar(-before), scalar(op.Add(spread, ints(after))), scalar(1))
         inside = op.And(op.GreaterOrEqual(positions, ints(0)), op.Less(positions, spread))
         lands = op.And(inside, op.Equal(op.Mod(positions, ints(step)), ints(0)))
-        extended = op.Pad(result, ints(0, 1), constant_like(value, input), ints(axis))
+        extended = op.Pad(result, ints(0, 1), constant_like(value, result), ints(axis))
         result = op.Gather(
             extended, op.Where(lands, op.Div(positions, ints(step)), count), axis=axis
         )
-    return result
+    return op.Cast(result, to=input.dtype)

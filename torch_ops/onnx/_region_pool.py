@@ -2,43 +2,78 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from onnxscript import ir
 from onnxscript import opset18 as op
 
 from torch_ops.onnx._graph import (
+    DOUBLE,
     FLOAT,
     INT64,
     Value,
     columns,
     constant_like,
+    constants,
+    counting_to,
+    finite_rows,
     ints,
+    positions_of,
     refuse,
     size_of,
     working_type,
 )
 
 
+@dataclass
+class _Regions:
+    """The boxes, with harmless ones in place of those that pool to zeros or NaN."""
+
+    corners: Value  # [K, 4]
+    images: Value  # [K]
+    is_valid: Value  # [K, 1]
+    gives_zeros: Value  # [K, 1]
+
+    def finish(self, pooled: Value, input: Value) -> Value:
+        """Fills those rows in, and returns to the input's type."""
+        zero, nan = constant_like(0, pooled), constant_like(math.nan, pooled)
+        filler = op.Unsqueeze(op.Where(self.gives_zeros, zero, nan), ints(2, 3))
+        pooled = op.Where(op.Unsqueeze(self.is_valid, ints(2, 3)), pooled, filler)
+        return op.Cast(pooled, to=input.dtype if input.dtype.is_floating_point() else FLOAT)
+
+
 def _regions(
-    boxes: Sequence[Value], per_image: bool, indices: Value | None, dtype: ir.DataType
-) -> tuple[Value, Value]:
-    """`[K, 4]` corners and `[K]` image indices, from any form of boxes."""
-    tables = [op.Cast(each, to=dtype) for each in boxes]
+    input: Value, boxes: Sequence[Value], per_image: bool, indices: Value, needs_area: bool = False
+) -> _Regions:
+    """With `needs_area`, an inverted box has no samples, where ONNX would count fewer than none."""
+    width = 4 if per_image or indices is not None else 5
+    # The Reshape is for torch.tensor([]), and the added table for an empty list.
+    tables = [op.Reshape(op.Cast(each, to=DOUBLE), ints(-1, width)) for each in boxes]
+    nothing = op.Expand(op.Cast(ints(0), to=DOUBLE), ints(0, width))
+    table = op.Concat(*tables or [nothing], axis=0)
     if per_image:
-        images = [op.Expand(ints(image), size_of(each, 0)) for image, each in enumerate(tables)]
-        return op.Concat(*tables, axis=0), op.Concat(*images, axis=0)
-    if indices is None:
-        indices = op.Squeeze(columns(tables[0], 0, 1), ints(1))
-        return columns(tables[0], 1, 5), op.Cast(indices, to=INT64)
-    return tables[0], op.Cast(indices, to=INT64)
-
-
-def _finish_pooling(pooled: Value, images: Value, input: Value) -> Value:
-    """Zeroes the padding rows, and returns to the input's type."""
-    valid = op.Unsqueeze(op.GreaterOrEqual(images, ints(0)), ints(1, 2, 3))
-    pooled = op.Where(valid, pooled, constant_like(0, pooled))
-    return op.Cast(pooled, to=input.dtype if input.dtype.is_floating_point() else FLOAT)
+        runs = [op.Expand(ints(image), size_of(each, 0)) for image, each in enumerate(tables)]
+        indices = op.Concat(*runs or [counting_to(0)], axis=0)
+    images = (
+        columns(table, 0, 1) if width == 5 else op.Unsqueeze(op.Cast(indices, to=DOUBLE), ints(1))
+    )
+    corners, zero = columns(table, width - 4, width), constant_like(0, table)
+    in_batch = op.And(
+        op.GreaterOrEqual(images, zero), op.Less(images, op.Cast(size_of(input, 0), to=DOUBLE))
+    )
+    is_whole = op.Not(op.Less(op.Floor(images), images))
+    is_valid = op.And(op.And(in_batch, is_whole), finite_rows(corners))
+    gives_zeros = op.Equal(images, constant_like(-1, images))
+    if needs_area:
+        backwards = op.Less(columns(corners, 2, 4), columns(corners, 0, 2))
+        is_inverted = op.And(is_valid, op.Or(columns(backwards, 0, 1), columns(backwards, 1, 2)))
+        is_valid, gives_zeros = op.Xor(is_valid, is_inverted), op.Or(gives_zeros, is_inverted)
+    return _Regions(
+        op.Cast(op.Where(is_valid, corners, zero), to=working_type(input)),
+        op.Squeeze(op.Cast(op.Where(is_valid, images, zero), to=INT64), ints(1)),
+        is_valid,
+        gives_zeros,
+    )
 
 
 def _align(
@@ -51,16 +86,17 @@ def _align(
     aligned: bool,
     mode: str,
 ) -> Value:
+    constants("roi_align", *size, scale)
     return op.RoiAlign(
         op.Cast(input, to=working_type(input)),
-        corners,
-        op.Max(images, ints(0)),
+        # The attribute for the scale is only float32.
+        op.Mul(corners, constant_like(scale, corners)),
+        images,
         coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
         mode=mode,
         output_height=size[0],
         output_width=size[1],
         sampling_ratio=max(ratio, 0),
-        spatial_scale=float(scale),
     )
 
 
@@ -79,11 +115,9 @@ def roi_align(
 ) -> Value:
     if mode == "max":
         refuse("roi_align in mode 'max' (ONNX's maximum is mode 'onnx_max')")
-    corners, images = _regions(boxes, per_image, indices, working_type(input))
-    pooled = _align(
-        input, corners, images, (height, width), scale, ratio, aligned, mode.removeprefix("onnx_")
-    )
-    return _finish_pooling(pooled, images, input)
+    regions = _regions(input, boxes, per_image, indices, needs_area=aligned and ratio <= 0)
+    options = (height, width), scale, ratio, aligned, mode.removeprefix("onnx_")
+    return regions.finish(_align(input, regions.corners, regions.images, *options), input)
 
 
 def roi_pool(
@@ -99,14 +133,16 @@ def roi_pool(
 ) -> Value:
     if mode != "max":
         refuse(f"roi_pool in mode {mode!r}")
-    dtype = working_type(input)
-    corners, images = _regions(boxes, per_image, indices, dtype)
-    first_column = op.Cast(op.Unsqueeze(op.Max(images, ints(0)), ints(1)), to=dtype)
-    rois = op.Concat(first_column, corners, axis=1)
+    if input.dtype == DOUBLE:
+        refuse("roi_pool of float64 input")
+    constants("roi_pool", height, width, scale)
+    regions = _regions(input, boxes, per_image, indices)
+    first_column = op.Cast(op.Unsqueeze(regions.images, ints(1)), to=FLOAT)
+    rois = op.Concat(first_column, regions.corners, axis=1)
     pooled = op.MaxRoiPool(
-        op.Cast(input, to=dtype), rois, pooled_shape=[height, width], spatial_scale=float(scale)
+        op.Cast(input, to=FLOAT), rois, pooled_shape=[height, width], spatial_scale=float(scale)
     )
-    return _finish_pooling(pooled, images, input)
+    return regions.finish(pooled, input)
 
 
 def multiscale_roi_align(
@@ -121,10 +157,13 @@ def multiscale_roi_align(
     canonical_scale: float,
     canonical_level: float,
     channels_last: bool,
+    torchvision_backward: bool = False,
 ) -> Value:
-    corners, images = _regions(boxes, per_image, None, working_type(features[0]))
+    regions = _regions(features[0], boxes, per_image, None, needs_area=aligned and ratio <= 0)
+    corners, images = regions.corners, regions.images
     number = partial(constant_like, tensor=corners)
-    area = op.ReduceProd(op.Sub(columns(corners, 2, 4), columns(corners, 0, 2)), ints(1))
+    sides = op.Sub(columns(corners, 2, 4), columns(corners, 0, 2))
+    area = op.Mul(columns(sides, 0, 1), columns(sides, 1, 2))
     size = op.Div(op.Sqrt(op.Max(area, number(1e-30))), number(canonical_scale))
     octaves = op.Div(op.Log(size), number(math.log(2)))
     wanted = op.Floor(op.Add(op.Add(number(canonical_level), octaves), number(1e-6)))
@@ -136,10 +175,11 @@ def multiscale_roi_align(
 
     parts, rows = [], []
     for position, index in enumerate(finest_first):
-        rows.append(op.Squeeze(op.NonZero(op.Equal(nearest, ints(position))), ints(0)))
+        rows.append(positions_of(op.Equal(nearest, ints(position))))
         chosen = op.Gather(corners, rows[-1]), op.Gather(images, rows[-1])
         parts.append(
             _align(features[index], *chosen, (height, width), scales[index], ratio, aligned, "avg")
         )
-    order = op.TopK(op.Concat(*rows, axis=0), size_of(corners, 0), largest=0)[1]
-    return _finish_pooling(op.Gather(op.Concat(*parts, axis=0), order), images, features[0])
+    places = counting_to(size_of(corners, 0))
+    order = op.ScatterElements(places, op.Concat(*rows, axis=0), places)
+    return regions.finish(op.Gather(op.Concat(*parts, axis=0), order), features[0])
