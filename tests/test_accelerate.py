@@ -1,32 +1,38 @@
-"""accelerate."""
+"""accelerate: an unchanged detector, in eager mode."""
 
 import copy
-import io
 import pickle
 
 import pytest
 import torch
 from torch import distributed, nn
-from torchvision.models.detection.rpn import RegionProposalNetwork
+from torch.autograd import forward_ad
+from torchvision.models import detection
 
 import torch_ops
-from tests.detectors import detector, images, targets
-from tests.test_contract import reloaded
+from benchmarks.detector import calibrated
+from tests.detectors import (
+    KINDS,
+    assert_same_detections,
+    assert_same_gradients,
+    detector,
+    images,
+    operators_run,
+    step,
+    targets,
+    with_accelerated,
+)
 
-each_kind = pytest.mark.parametrize("kind", ["Faster", "Mask", "Keypoint"])
-pytestmark = pytest.mark.filterwarnings("ignore:RCNN always returns")
-
-
-def assert_same_detections(actual, expected):
-    assert all(len(each["boxes"]) > 0 for each in expected)
-    torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-3)
-
-
-def step(model):
-    torch.manual_seed(1)
-    losses = model.train()(images(), targets())
-    sum(losses.values()).backward()
-    return losses, [parameter.grad for parameter in model.parameters()]
+each_kind = pytest.mark.parametrize("kind", KINDS)
+RCNN = {"grid_anchors", "generate_proposals", "multiscale_roi_align", "batched_nms"}
+OPERATORS = {
+    "Faster": RCNN,
+    "Mask": RCNN | {"paste_masks"},
+    "Keypoint": RCNN,
+    "RetinaNet": {"grid_anchors", "batched_nms"},
+    "FCOS": {"grid_anchors", "batched_nms"},
+    "SSD": {"batched_nms"},
+}
 
 
 @each_kind
@@ -34,13 +40,8 @@ def step(model):
 def test_detections_survive_every_way_of_copying(kind):
     model = detector(kind)
     expected, keys = model(images()), list(model.state_dict())
-    # torchvision's scripted transform rounds the image size otherwise than its eager one.
-    expected_scripted = torch.jit.script(model)(images())[1]
     assert torch_ops.accelerate(model) is model
     classes = [type(module) for module in model.modules()]
-    assert sum(each.__module__.startswith("torch_ops") for each in classes) == 5 + (
-        kind != "Faster"
-    )
     for each in (
         torch_ops.accelerate(model),
         copy.deepcopy(model),
@@ -48,45 +49,132 @@ def test_detections_survive_every_way_of_copying(kind):
     ):
         assert [type(module) for module in each.modules()] == classes
         assert list(each.state_dict()) == keys
-        assert_same_detections(each(images()), expected)
-    scripted = reloaded(torch.jit.script(model))
-    assert "torch_ops::generate_proposals" in str(scripted.inlined_graph)
-    assert_same_detections(scripted(images())[1], expected_scripted)
+        found = each(images())
+        assert_same_detections(found, expected)
+        assert list(found[0]) == list(expected[0])
+
+
+@each_kind
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad, torch.enable_grad])
+def test_our_operators_run_in_every_mode(kind, mode):
+    model = torch_ops.accelerate(detector(kind))
+    with mode():
+        assert operators_run(lambda: model(images())) == OPERATORS[kind]
 
 
 @pytest.mark.parametrize(
-    "options", [{"box_score_thresh": 1.0}, {"rpn_score_thresh": 1.0}, {"rpn_score_thresh": 0.55}]
+    "name", ["ssdlite320_mobilenet_v3_large", "fasterrcnn_mobilenet_v3_large_320_fpn"]
 )
 @torch.no_grad()
-def test_thresholds_that_leave_little_or_nothing(options):
-    model = detector("Mask", **options)
-    expected = model(images())
-    torch.testing.assert_close(
-        torch_ops.accelerate(model)(images()), expected, rtol=1e-4, atol=1e-3
-    )
+def test_torchvisions_own_builders(name):
+    options = {"num_classes": 3, "detections_per_img": 20}
+    model = getattr(detection, name)(weights=None, weights_backbone=None, **options)
+    accelerated = torch_ops.accelerate(copy.deepcopy(calibrated(model, images())))
+    assert_same_detections(accelerated(images()), model(images()))
+    assert "batched_nms" in operators_run(lambda: accelerated(images()))
 
 
 @torch.no_grad()
 def test_autocast_keeps_boxes_in_float32():
-    with torch.autocast("cpu"):
-        found = torch_ops.accelerate(detector("Mask"))(images())[0]
-    assert found["boxes"].dtype == torch.float32
-    assert len(found["masks"]) == 12
+    for kind in KINDS:
+        model = torch_ops.accelerate(detector(kind))
+        with torch.autocast("cpu"):
+            found = model(images())[0]
+        assert found["boxes"].dtype == torch.float32
+        assert len(found["boxes"]) >= 12
+
+
+@each_kind
+@torch.no_grad()
+def test_float64(kind):
+    model, accelerated = (each.double() for each in with_accelerated(kind))
+    pixels = [each.double() for each in images()]
+    assert_same_detections(accelerated(pixels), model(pixels))
 
 
 @each_kind
 def test_losses_and_gradients_are_the_originals(kind):
-    model = detector(kind)
-    accelerated = torch_ops.accelerate(copy.deepcopy(model))
+    model, accelerated = with_accelerated(kind)
     torch.testing.assert_close(step(accelerated), step(model), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["Faster", "RetinaNet"])
+def test_the_labels_of_an_image_without_boxes_are_not_read(kind):
+    background = [{"boxes": torch.zeros(0, 4), "labels": torch.zeros(0, 1).long()}]
+    losses = []
+    for model in with_accelerated(kind):
+        torch.manual_seed(1)
+        losses.append(model.train()(images()[:1], background))
+    torch.testing.assert_close(*losses)
+
+
+@each_kind
+def test_every_output_has_the_originals_gradient_in_evaluation(kind):
+    gradients = []
+    for model in with_accelerated(kind):
+        pixels = [each.requires_grad_() for each in images()]
+        found, inputs = model(pixels), [*pixels, *model.parameters()]
+        gradients.append(
+            {
+                name: torch.autograd.grad(
+                    sum(each[name].square().sum() for each in found),
+                    inputs,
+                    retain_graph=True,
+                    materialize_grads=True,
+                )
+                for name, output in found[0].items()
+                if output.requires_grad
+            }
+        )
+    expected, actual = gradients
+    assert list(actual) == list(expected)
+    for name in expected:
+        assert_same_gradients(actual[name], expected[name])
+
+
+def test_boxes_may_be_changed_before_backward():
+    gradients = []
+    for model in with_accelerated("Mask"):
+        image = images()[0].requires_grad_()
+        (found,) = model([image])
+        found["boxes"].detach().mul_(0.5)
+        gradients.append(torch.autograd.grad(found["masks"].sum(), image))
+    assert_same_gradients(*reversed(gradients))
+
+
+def test_finding_nothing_has_a_gradient_of_zero():
+    model, image = torch_ops.accelerate(detector("Mask", box_score_thresh=1.0)), images()[0]
+    (gradient,) = torch.autograd.grad(model([image.requires_grad_()])[0]["masks"].sum(), image)
+    assert not gradient.any()
+
+
+def test_second_and_forward_derivatives_of_masks():
+    derivatives = []
+    for model in with_accelerated("Mask"):
+        layer = model.roi_heads.mask_predictor.mask_fcn_logits
+        masks = model(images())[0]["masks"]
+        (first,) = torch.autograd.grad(masks.square().sum(), layer.bias, create_graph=True)
+        (second,) = torch.autograd.grad(first.square().sum(), layer.bias)
+        layer.register_forward_hook(lambda _, inputs, x: forward_ad.make_dual(x, x.detach()))
+        with forward_ad.dual_level():
+            derivatives.append([second, forward_ad.unpack_dual(model(images())[0]["masks"])[1]])
+    assert_same_gradients(*reversed(derivatives))
+
+
+@pytest.mark.parametrize("kind", ["RetinaNet", "SSD"])
+def test_torch_func(kind):
+    (model, accelerated), pixels = with_accelerated(kind), images()[0]
+    gradients = [
+        [torch.func.grad(lambda image, each=each: each([image])[0]["scores"].sum())(pixels)]
+        for each in (accelerated, model)
+    ]
+    assert_same_gradients(*gradients)
 
 
 def _distributed_step(rank, folder):
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
-    model = detector("Mask")
-    accelerated = torch_ops.accelerate(copy.deepcopy(model))
     results = []
-    for each in (accelerated, model):
+    for each in with_accelerated("Mask"):
         torch.manual_seed(rank)
         wrapped = nn.parallel.DistributedDataParallel(each.train())
         sum(wrapped(images(rank), targets()).values()).backward()
@@ -99,45 +187,6 @@ def test_a_distributed_step_has_the_originals_gradients(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     torch.multiprocessing.spawn(_distributed_step, (tmp_path,), nprocs=2)
-
-
-@pytest.mark.parametrize("kind", ["Faster", "Mask"])
-def test_the_whole_detector_exports(kind):
-    model = detector(kind)
-    with torch.no_grad():
-        expected = model(images(1))
-    buffer = io.BytesIO()
-    torch.export.save(torch.export.export(torch_ops.accelerate(model), (images(),)), buffer)
-    assert_same_detections(torch.export.load(buffer).module()(images(1)), expected)
-
-
-@pytest.mark.parametrize(("threshold", "most", "count"), [(1.0, 12, 0), (0.05, 1, 1)])
-def test_an_exported_detector_can_find_none_or_one(threshold, most, count):
-    model = torch_ops.accelerate(
-        detector("Mask", box_score_thresh=threshold, box_detections_per_img=most)
-    )
-    found = torch.export.export(model, (images(),)).module()(images(1))
-    assert [each["masks"].shape for each in found] == [(count, 1, 100, 150), (count, 1, 128, 96)]
-
-
-@pytest.mark.parametrize(
-    ("customise", "reason"),
-    [
-        (lambda rpn: setattr(rpn, "__class__", type("Mine", (RegionProposalNetwork,), {})), "Mine"),
-        (lambda rpn: setattr(rpn, "filter_proposals", print), "filter_proposals"),
-        (lambda rpn: setattr(rpn, "box_similarity", print), "box_similarity"),
-        (lambda rpn: setattr(rpn, "proposal_matcher", print), "proposal_matcher"),
-        (lambda rpn: setattr(rpn.box_coder, "weights", (2, 2, 1, 1)), "box_coder"),
-    ],
-)
-def test_a_customised_stage_is_left_with_a_warning(customise, reason):
-    model = detector("Faster")
-    customise(model.rpn)
-    before = type(model.rpn)
-    with pytest.warns(UserWarning, match=f"left rpn as it is: .*{reason}"):
-        torch_ops.accelerate(model)
-    assert type(model.rpn) is before
-    assert isinstance(model.roi_heads.box_roi_pool, torch_ops.MultiScaleRoIAlign)
 
 
 def test_a_model_with_nothing_to_replace_is_refused():

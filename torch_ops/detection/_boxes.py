@@ -1,0 +1,54 @@
+"""The steps on boxes that the stages share. None copies from the host, as torchvision's do."""
+
+import torch
+from torch import Tensor
+from torchvision.models.detection._utils import BoxCoder, Matcher
+from torchvision.ops import clip_boxes_to_image
+
+from torch_ops.boxes import batched_nms, match_boxes
+
+
+def match(matcher: Matcher, truths: Tensor, boxes: Tensor) -> Tensor:
+    return match_boxes(
+        truths.reshape(-1, 4),
+        boxes,
+        matcher.high_threshold,
+        matcher.low_threshold,
+        matcher.allow_low_quality_matches,
+    )
+
+
+def labels_of(matches: Tensor, matched: Tensor) -> Tensor:
+    """`matched` where there is a match, 0 for background (-1), and -1 for ignored (-2)."""
+    return torch.where(matches >= 0, matched, (matches + 1).to(matched.dtype))
+
+
+def widened(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def decode(coder: BoxCoder, deltas: Tensor, anchors: Tensor, shape: tuple[int, int]) -> Tensor:
+    """`[K, 4]`, decoded in at least float32 and clipped."""
+    deltas = widened(deltas)
+    anchors = anchors.to(deltas.dtype)
+    deltas = torch.stack([deltas[:, i] / weight for i, weight in enumerate(list(coder.weights))], 1)
+    size = anchors[:, 2:] - anchors[:, :2]
+    centre = deltas[:, :2] * size + (anchors[:, :2] + 0.5 * size)
+    half = 0.5 * (deltas[:, 2:].clamp(max=coder.bbox_xform_clip).exp() * size)
+    return clip_boxes_to_image(torch.cat([centre - half, centre + half], 1), shape)
+
+
+def suppress(
+    boxes: Tensor, scores: Tensor, labels: Tensor, threshold: float, limit: int
+) -> dict[str, Tensor]:
+    kept = batched_nms(boxes, scores, labels, threshold, limit)
+    return {"boxes": boxes[kept], "scores": scores[kept], "labels": labels[kept]}
+
+
+def rescale(boxes: Tensor, old_shape: tuple[int, int], new_shape: tuple[int, int]) -> Tensor:
+    # The ratios are rounded to float32, as torchvision's are.
+    ratios = torch.tensor(list(new_shape), device="cpu").float() / torch.tensor(
+        list(old_shape), device="cpu"
+    )
+    sides = [side * ratios[1 - index % 2] for index, side in enumerate(boxes.unbind(1))]
+    return torch.stack(sides, 1)
