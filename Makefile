@@ -1,17 +1,24 @@
 # `make demo` and `make test` each do all the set-up they need, in .venv.
 
 PYTHON ?= python3
+TORCH ?= torch
 BIN := $(CURDIR)/.venv/bin
+NEWEST := $(CURDIR)/.venv-newest/bin
 SOURCES = $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 IN_VENV := PATH="$(BIN):$$PATH"
 
-.PHONY: demo test build benchmark lint format sanitize gpu-check
+.PHONY: demo test test-newest build benchmark lint format sanitize gpu-check
 
 demo: build
 	$(BIN)/python examples/pool_photo.py $(PHOTO)
 
 test: build
 	$(IN_VENV) python -m pytest $(ARGS)
+
+# The same library on the newest torch, without the tests that compile for each version.
+test-newest: build .venv-newest/ready
+	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" python -m pytest \
+		-k "not launcher and not test_cuda_" $(ARGS)
 
 # In place and incremental. The .pth file makes the checkout importable from any folder.
 build: .venv/ready
@@ -44,6 +51,11 @@ gpu-check:
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --group dev '$(TORCH)'
 	$(BIN)/pip install --quiet --no-deps openvino
+	touch $@
+
+.venv-newest/ready: pyproject.toml | .venv/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-newest
+	$(BIN)/uv pip install --quiet --python $(NEWEST)/python --group dev
 	touch $@
