@@ -22,6 +22,8 @@ else:
 
 
 def _as_list(value: Any) -> list[Any]:
+    if type(value) is int:
+        return [value]
     return list(value) if is_sequence(value) else [value]
 
 
@@ -31,7 +33,9 @@ def pair(op: str, name: str, value: BroadcastingList2[int]) -> tuple[int, int]:
         if type(value) is int:
             return value, value
         sizes = _as_list(value if is_sequence(value) else (value, value))
-        sizes = [each if type(each) is int else scalar(op, name, "int", each) for each in sizes]
+        for index, each in enumerate(sizes):
+            if type(each) is not int:
+                sizes[index] = scalar(op, name, "int", each)
     else:
         sizes = int_list(value)
     if len(sizes) != 2:

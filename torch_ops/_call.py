@@ -3,11 +3,10 @@
 from typing import Any
 
 from torch.compiler import is_compiling
-from torch.overrides import has_torch_function_unary
 
 from torch_ops._errors import raise_with_true_type
 from torch_ops._schema import Operator, items_of
-from torch_ops._torch import below_autograd, in_func_transform, may_need_gradient
+from torch_ops._torch import call_quickly
 from torch_ops._tracing import call_traced, has_traced_numbers
 
 OPERATORS: dict[str, Operator] = {}
@@ -36,19 +35,14 @@ def call(name: str, arguments: tuple[Any, ...]) -> Any:
         return _call_converted(operator, arguments)
     try:
         # This is every call's fixed cost, so it is written for speed.
-        is_plain = tuple(map(type, arguments)) in operator.plain_signatures
+        is_plain = (*map(type, arguments),) in operator.plain_signatures
         for index, types in operator.plain_items:
             for item in arguments[index] or ():
                 if type(item) not in types:
                     is_plain = False
         if not is_plain:
             return _call_converted(operator, arguments)
-        # Transforms and modes can hide that a tensor needs a gradient.
-        if may_need_gradient(arguments) or in_func_transform() or has_torch_function_unary(None):
-            return operator.overload(*arguments)
-        # Passing through the autograd kernel, which is Python, would double a small call's time.
-        with below_autograd():
-            return operator.native(*arguments)
+        return call_quickly(operator.overload, arguments, operator.up_to_last_tensor)
     except RuntimeError as error:
         _check_integers(operator, arguments)
         raise_with_true_type(name, error)

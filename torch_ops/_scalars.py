@@ -23,9 +23,10 @@ def refuse_type(op: str, name: str, expected: str, value: Any) -> NoReturn:
 
 
 def is_sequence(value: Any) -> bool:
-    if isinstance(value, (int, float)):  # torch.compile cannot ask a symbolic one for attributes
-        return False
-    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+    if isinstance(value, (list, tuple)):
+        return True
+    # torch.compile cannot ask a symbolic number for an attribute.
+    return not isinstance(value, (int, float)) and getattr(value, "ndim", 0) > 0
 
 
 def scalar(op: str, name: str, kind: str, value: Any) -> Any:

@@ -69,7 +69,6 @@ class Operator:
     def __init__(self, name: str) -> None:
         self.name = name
         self.overload = getattr(torch.ops.torch_ops, name).default
-        self.native = _torch.unwrapped(self.overload)
         self.parameters = [_parameter(each) for each in _torch.schema_of(self.overload).arguments]
         # Together, these recognise the calls that need no conversion.
         self.plain_signatures = set(product(*(each.plain_types() for each in self.parameters)))
@@ -78,6 +77,8 @@ class Operator:
             for index, each in enumerate(self.parameters)
             if each.is_list
         ]
+        kinds = [each.kind for each in self.parameters]
+        self.up_to_last_tensor = slice(len(kinds) - kinds[::-1].index("Tensor"))
 
     def convert(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         pairs = zip(self.parameters, arguments, strict=True)

@@ -20,30 +20,34 @@ def _written_by_kernels(rows: list[list[Any]], device: torch.device) -> Tensor:
     return table
 
 
-def _number(op: str, value: Any) -> Any:
+def _row(op: str, size: Any) -> list[Any]:
+    if not is_sequence(size) or len(size) != 2:
+        raise ValueError(f"{op}: image_sizes must hold a (height, width) per image; got {size}")
     # Made a float, a symbolic size would become a constant.
-    if isinstance(value, (int, torch.SymInt)):
-        return value
-    return scalar(op, "each item of image_sizes", "float", value)
+    return [
+        side
+        if isinstance(side, (int, torch.SymInt))
+        else scalar(op, "each item of image_sizes", "float", side)
+        for side in size
+    ]
 
 
 def size_table(op: str, sizes: Sequence[Any], device: torch.device) -> Tensor:
     """`[N, 2]`, made without waiting for the device."""
-    if not all(is_sequence(size) and len(size) == 2 for size in sizes):
-        raise ValueError(f"{op}: image_sizes must hold a (height, width) per image; got {sizes}")
     if len(sizes) == 0:
         return torch.empty(0, 2, device=device)
-    if all(isinstance(size, Tensor) for size in sizes):
+    if isinstance(sizes[0], Tensor) and all(getattr(size, "shape", ()) == (2,) for size in sizes):
         return torch.stack(list(sizes)).to(device)
-    rows = [[_number(op, side) for side in size] for size in sizes]
-    if torch.jit.is_tracing():
-        sides = [
-            side if isinstance(side, Tensor) else torch.tensor(side) for row in rows for side in row
-        ]
-        return torch.stack([side.double() for side in sides]).view(-1, 2).to(device)
+    rows = [_row(op, size) for size in sizes]
     if torch.compiler.is_compiling():
         return torch.tensor(rows, device=device)
+    if torch.jit.is_tracing():
+        sides = [
+            each if isinstance(each, Tensor) else torch.tensor(each) for row in rows for each in row
+        ]
+        return torch.stack([side.double() for side in sides]).view(-1, 2).to(device)
+    if device.type == "cpu":
+        return torch.tensor(rows, dtype=torch.float64, device=device)
     if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
         return _written_by_kernels(rows, device)
-    table = torch.tensor(rows, dtype=torch.float64, device="cpu")
-    return table.to(device, non_blocking=True)
+    return torch.tensor(rows, dtype=torch.float64, device="cpu").to(device, non_blocking=True)

@@ -5,20 +5,23 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import nn
+from torch import is_grad_enabled, nn
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.autograd import forward_ad
+from torch.overrides import has_torch_function_unary
 from torch.utils import _pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
-below_autograd = torch._C._AutoDispatchBelowAutograd
 in_func_transform = torch._C._are_functorch_transforms_active
 # Unlike autograd.Function, it works inside a dispatcher kernel under torch.func.
 KernelFunction = torch.autograd.function._SingleLevelFunction
 allow_kernel_functions = enable_single_level_autograd_function
 tree_map = _pytree.tree_map
 _any_requires_grad = torch._C._any_requires_grad
+_is_excluded = torch._C._dispatch_tls_is_dispatch_key_excluded
+_set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
+_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
 
 
 def in_forward_mode() -> bool:
@@ -26,9 +29,7 @@ def in_forward_mode() -> bool:
 
 
 def may_need_gradient(arguments: tuple[Any, ...]) -> bool:
-    return forward_ad._current_level >= 0 or (
-        torch.is_grad_enabled() and _any_requires_grad(*arguments)
-    )
+    return in_forward_mode() or (is_grad_enabled() and _any_requires_grad(*arguments))
 
 
 def carries_gradient(tensor: torch.Tensor) -> bool:
@@ -37,7 +38,7 @@ def carries_gradient(tensor: torch.Tensor) -> bool:
         return True
     if in_forward_mode() and forward_ad.unpack_dual(tensor).tangent is not None:
         return True
-    return torch.is_grad_enabled() and tensor.requires_grad
+    return is_grad_enabled() and tensor.requires_grad
 
 
 def without_subclass(tensor: torch.Tensor) -> torch.Tensor:
@@ -50,23 +51,37 @@ def schema_of(overload: Any) -> torch.FunctionSchema:
     return overload._schema
 
 
-def unwrapped(overload: Any) -> Any:
-    """The C++ function behind a member of `torch.ops`, which saves a Python frame."""
-    return overload._op
+def call_quickly(overload: Any, arguments: tuple[Any, ...], tensors: slice) -> Any:
+    """Skips the autograd kernel where it has nothing to do: it would double a small call's time.
+
+    No argument may be a tensor subclass, and none outside `tensors` a tensor.
+    """
+    # Transforms and modes can hide that a tensor needs a gradient.
+    if in_func_transform() or has_torch_function_unary(None) or _is_excluded(_AUTOGRAD):
+        return overload._op(*arguments)
+    if forward_ad._current_level >= 0 or (
+        is_grad_enabled() and _any_requires_grad(*arguments[tensors])
+    ):
+        return overload._op(*arguments)
+    try:
+        _set_excluded(_AUTOGRAD, True)
+        return overload._op(*arguments)
+    finally:
+        _set_excluded(_AUTOGRAD, False)
 
 
 def redispatch_below_autograd(
     overload: Any, keys: torch.DispatchKeySet, arguments: tuple[Any, ...]
 ) -> Any:
-    with below_autograd():
+    with torch._C._AutoDispatchBelowAutograd():
         return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
 
 @contextmanager
 def autograd_restored() -> Iterator[None]:
     """Lets a kernel use autograd, which the dispatcher may have switched off on the way to it."""
-    keys, include = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
-    with include(keys.AutogradFunctionality, False), include(keys.ADInplaceOrView, False):
+    excluded = torch._C._SetExcludeDispatchKeyGuard
+    with excluded(_AUTOGRAD, False), excluded(torch._C.DispatchKey.ADInplaceOrView, False):
         yield
 
 

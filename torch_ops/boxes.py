@@ -45,7 +45,9 @@ def box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     if not torch.jit.is_scripting():
         result = call("box_iou", (boxes1, boxes2))
         # The corners of integer boxes in CXCYWH are float64.
-        return result.to(real_type(boxes1, boxes2)) if result.dtype is torch.float64 else result
+        if type(boxes1) is type(boxes2) is Tensor or result.dtype is not torch.float64:
+            return result
+        return result.to(real_type(boxes1, boxes2))
     return torch.ops.torch_ops.box_iou(boxes1, boxes2)
 
 

@@ -43,8 +43,9 @@ def generate_proposals(
     """
     score_levels = tensor_list("generate_proposals", "scores", scores)[0]
     if not torch.jit.is_scripting() and isinstance(image_sizes, (list, tuple)):
-        device = getattr(score_levels[0], "device", "cpu") if score_levels else "cpu"
-        image_sizes = size_table("generate_proposals", image_sizes, torch.device(device))
+        is_tensor = score_levels and isinstance(score_levels[0], Tensor)
+        device = score_levels[0].device if is_tensor else torch.device("cpu")
+        image_sizes = size_table("generate_proposals", image_sizes, device)
     arguments = (
         score_levels,
         tensor_list("generate_proposals", "deltas", deltas)[0],
