@@ -78,11 +78,11 @@ def extensions(why_no_cuda: str | None) -> list[Extension]:
             "py_limited_api": True,
         }
 
-    cpu_sources = files("*.cpp", "binding/*.cpp", "core/*.cpp", "simd/*.cpp", "ops/*/*.cpp")
+    cpu_sources = [each for each in files("**/*.cpp") if each not in files("registry/cuda.cpp")]
     cpu = cpp_extension.CppExtension("torch_ops._C", cpu_sources, **options())
     if why_no_cuda:
         return [cpu]
-    cuda_sources = files("binding/tensor.cpp", "cuda/*.cpp", "ops/*/*.cu")
+    cuda_sources = files("binding/tensor.cpp", "registry/cuda.cpp", "**/*.cu")
     return [cpu, cpp_extension.CUDAExtension("torch_ops._C_cuda", cuda_sources, **options())]
 
 

@@ -1,5 +1,6 @@
 """The sets of kernels that the tests run on."""
 
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -38,6 +39,8 @@ class Backend:
 
     device: str = "cpu"
     cuda_kernels: bool = False
+    # Has the CPU's region pooling take a route, and returns how many runs took the last one.
+    force_route: Callable[[str], int] = torch.ops.torch_ops._force_route
 
     def to_device(self, tree):
         moved = tree_map_only(torch.Tensor, partial(_moved, device=self.device), tree)
@@ -68,11 +71,14 @@ def _cpu(isa):
 
 
 @contextmanager
-def _test_library(build, variant):
+def _test_library(build, variant, misaligned=False):
     library = native.load(build)
-    library.activate(variant.encode())
+    library.activate(variant.encode(), misaligned)
     try:
-        yield Backend(cuda_kernels=build is native.build_cuda_kernels)
+        if build is native.build_cuda_kernels:
+            yield Backend(cuda_kernels=True)
+        else:
+            yield Backend(force_route=lambda name: library.force_route(name.encode()))
     finally:
         library.deactivate()
 
@@ -85,16 +91,17 @@ def _gpu():
     torch.cuda.empty_cache()
 
 
-_ISAS = ("baseline", "avx2", "avx512")
+_ISAS = torch.ops.torch_ops._isa_names()
+_cpu_copy = partial(_test_library, native.build_cpu_kernels)
 _LAUNCHER = {
-    f"launcher-{order}": partial(_test_library, native.build_cuda_kernels, order)
-    for order in ("forward", "reversed")
+    "launcher-forward": partial(_test_library, native.build_cuda_kernels, "forward"),
+    "launcher-reversed": partial(_test_library, native.build_cuda_kernels, "reversed", True),
 }
 BACKENDS = {
     "": {**{isa: partial(_cpu, isa) for isa in _ISAS}, **_LAUNCHER, "gpu": _gpu},
     "address": {
-        **{isa: partial(_test_library, native.build_cpu_kernels, isa) for isa in _ISAS},
+        **{isa: partial(_cpu_copy, isa, misaligned=isa == _ISAS[-1]) for isa in _ISAS},
         **_LAUNCHER,
     },
-    "thread": _LAUNCHER,
+    "thread": {"baseline": partial(_cpu_copy, "baseline"), **_LAUNCHER},
 }[native.SANITIZER]

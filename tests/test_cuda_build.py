@@ -33,7 +33,7 @@ def test_interleaved_pooling_moves_sixteen_bytes_at_a_time():
         "/dev/stdout",
         f"-I{native.SOURCE}",
     ]
-    ptx = subprocess.check_output([*command, native.SOURCE / "ops/region_pool/cuda.cu"], text=True)
+    ptx = subprocess.check_output([*command, native.SOURCE / "pool/cuda/run.cu"], text=True)
     kernels = [each for each in ptx.split(".entry ") if re.match(r"\w*pool_kernel\w*Lb1E", each)]
     assert len(kernels) == 16
     for kernel in kernels:

@@ -1,15 +1,15 @@
 // The CPU back end of the operators' op.h files.
 #pragma once
 
-#include "binding/tensor.h"
+#include "binding/result.h"
 #include "core/contexts.h"
 
 namespace torch_ops {
 
-class CpuBackend {
+class CpuBackend : public FreshResults {
  public:
   // The CPU kernels are also torch's default, so tensors of any other device end up here.
-  explicit CpuBackend(const Call& call) : context_{call.check} {
+  explicit CpuBackend(const Call& call) : FreshResults(call), context_{call.check} {
     call.check(call.device.type == aoti_torch_device_type_cpu(),
                "tensors must be on the CPU, or on CUDA with the _C_cuda library loaded; got ",
                call.device);

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "binding/tensor.h"
+#include "binding/result.h"
 #include "core/contexts.h"
 
 namespace torch_ops {
@@ -12,10 +12,10 @@ namespace torch_ops {
 // A Stream makes a call's device current for its lifetime and gives that device's current stream.
 // It is a parameter so that tests can run all the rest without a GPU.
 template <class Stream>
-class CudaBackend final : Stream, CudaContext {
+class CudaBackend : public FreshResults, Stream, CudaContext {
  public:
   explicit CudaBackend(const Call& call)
-      : Stream(call), CudaContext(call.check, Stream::handle()), call_(call) {}
+      : FreshResults(call), Stream(call), CudaContext(call.check, Stream::handle()) {}
 
   const CudaContext& context() const { return *this; }
 
@@ -39,10 +39,9 @@ class CudaBackend final : Stream, CudaContext {
         call_.allocate({sizes, 2}, key_bytes == 8 ? ScalarType::Long : ScalarType::Int);
     write_keys(keys.mutable_data_ptr());
     return static_cast<const int64_t*>(
-        scratch_.emplace_back(stable_argsort(keys)).const_data_ptr());
+        scratch_.emplace_back(stable_argsort(keys, check.op)).const_data_ptr());
   }
 
-  const Call& call_;
   // Freed before the kernels finish. That is safe: torch reuses it only later on the same stream.
   mutable std::vector<Tensor> scratch_;
   mutable char* next_ = nullptr;

@@ -39,13 +39,20 @@ constexpr KnownType kKnownTypes[] = {
     {ScalarType::Bool, DType::kBool, "bool", 0, 1},
     {ScalarType::ComplexFloat, DType::kOther, "complex64", -kFloatMax, kFloatMax},
     {ScalarType::ComplexDouble, DType::kOther, "complex128", -INFINITY, INFINITY},
+    {ScalarType::ComplexHalf, DType::kOther, "complex32", -65504, 65504},
+    {ScalarType::Float8_e5m2, DType::kOther, "float8_e5m2", -57344, 57344},
+    {ScalarType::Float8_e5m2fnuz, DType::kOther, "float8_e5m2fnuz", -57344, 57344},
+    {ScalarType::Float8_e4m3fn, DType::kOther, "float8_e4m3fn", -448, 448},
+    {ScalarType::Float8_e4m3fnuz, DType::kOther, "float8_e4m3fnuz", -240, 240},
+    {ScalarType::Float8_e8m0fnu, DType::kOther, "float8_e8m0fnu", 0x1p-127, 0x1p127},
 };
 
 KnownType describe(ScalarType type) {
   for (const KnownType& known : kKnownTypes) {
     if (known.scalar_type == type) return known;
   }
-  return {type, DType::kOther, torch::headeronly::toString(type), -INFINITY, INFINITY};
+  // torch cannot fill the others, such as packed bits, with a number.
+  return {type, DType::kOther, torch::headeronly::toString(type), 0, 0};
 }
 
 bool is_quantised(ScalarType type) {
@@ -145,8 +152,11 @@ Pattern Call::encode(const char* name, double value, const TensorView& like) con
   const KnownType type = describe(like.scalar_type);
   const bool in_range = value >= type.lowest && value <= type.highest;
   const bool whole_only = !is_floating(type.dtype) && type.dtype != DType::kOther;
-  check(whole_only ? in_range && value == std::floor(value) : in_range || !std::isfinite(value),
-        name, " must be a", whole_only ? " whole" : "", " number from ", type.lowest, " to ",
+  const bool has_infinity = like.element_bytes > 1 || like.scalar_type == ScalarType::Float8_e5m2;
+  const bool is_special = std::isnan(value) || (std::isinf(value) && has_infinity);
+  check(type.highest > 0, name, " must be 0 for ", type.name, "; got ", value);
+  check(whole_only ? in_range && value == std::floor(value) : in_range || is_special, name,
+        " must be a", whole_only ? " whole" : "", " number from ", type.lowest, " to ",
         type.highest, " for ", type.name, "; got ", value);
 
   const int64_t count = sizeof pattern / like.element_bytes, stride = 1;
@@ -158,14 +168,7 @@ Pattern Call::encode(const char* name, double value, const TensorView& like) con
   return pattern;
 }
 
-Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
-  if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
-    check.fail<std::runtime_error>(
-        "cannot give the gradient that ", needs_gradient_,
-        " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
-        "training, use torchvision's or torch's own operator.");
-  }
-  const auto code = static_cast<int32_t>(type);
+std::vector<int64_t> Call::dense_strides(Dims sizes, ScalarType type, bool channels_last) const {
   const auto element_size = size_of(type);
   std::vector<int64_t> strides(sizes.rank);
   int64_t bytes = element_size;
@@ -178,9 +181,21 @@ Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
   for (int64_t axis = sizes.rank - 1; axis >= 0; --axis) {
     if (!channels_last || axis != 1) place(axis);
   }
+  return strides;
+}
 
-  const bool is_empty = std::count(sizes.begin(), sizes.end(), 0) > 0;
-  if (device.is_cpu() && !is_empty && host_would_refuse(bytes))
+Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
+  if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
+    check.fail<std::runtime_error>(
+        "cannot give the gradient that ", needs_gradient_,
+        " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
+        "training, use torchvision's or torch's own operator.");
+  }
+  const auto code = static_cast<int32_t>(type);
+  const std::vector<int64_t> strides = dense_strides(sizes, type, channels_last);
+  int64_t bytes = size_of(type);
+  for (const int64_t size : sizes) bytes *= size;
+  if (device.is_cpu() && host_would_refuse(bytes))
     fail_for_memory(*this, "allocate ", bytes, " bytes for a tensor of shape ", sizes);
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(sizes.rank, sizes.values, strides.data(), code, device.type,

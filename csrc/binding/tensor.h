@@ -1,9 +1,10 @@
-// torch's tensors as the operators see them: checked views and fresh outputs.
+// torch's tensors as the operators see them: checked views and fresh memory.
 #pragma once
 
 #include <torch/csrc/stable/tensor.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "core/check.h"
 #include "core/dtype.h"
@@ -57,6 +58,9 @@ class Call {
   // Refuses sparse and quantised tensors, and those on another device.
   TensorView view(const char* name, const Tensor& tensor) const;
 
+  // Refuses sizes whose bytes overflow.
+  std::vector<int64_t> dense_strides(Dims sizes, ScalarType type, bool channels_last) const;
+
   // An uninitialised tensor: contiguous, or with axis 1 innermost in memory. In a program without
   // Python, it refuses a floating one if a tensor that was viewed needs a gradient.
   Tensor allocate(Dims sizes, ScalarType type, bool channels_last = false) const;
@@ -72,6 +76,6 @@ class Call {
 };
 
 // Along the last axis of a contiguous tensor, by torch's own kernel.
-Tensor stable_argsort(const Tensor& keys, const char* op = "sort");
+Tensor stable_argsort(const Tensor& keys, const char* op);
 
 }  // namespace torch_ops

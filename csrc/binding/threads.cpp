@@ -1,4 +1,4 @@
-#include "binding/threads.h"
+#include "core/threads.h"
 
 #include <torch/csrc/stable/ops.h>
 

@@ -31,6 +31,12 @@ enum class DType : int8_t {
 constexpr bool is_floating(DType type) { return type <= DType::kBFloat16; }
 constexpr bool is_real(DType type) { return type < DType::kBool; }
 
+// Whether float32 holds every value of the type.
+constexpr bool fits_float(DType type) {
+  return type != DType::kFloat64 && type != DType::kInt32 && type != DType::kInt64 &&
+         type != DType::kUInt32 && type != DType::kUInt64;
+}
+
 struct Half {
   uint16_t bits;
 };
@@ -84,6 +90,11 @@ TORCH_OPS_INLINE float to_real(Half value) {
 #endif
 }
 
+template <class Real>
+TORCH_OPS_INLINE bool is_finite(Real value) {
+  return value - value == 0;
+}
+
 // Rounds halves up and saturates. NaN gives 0.
 template <class Real>
 TORCH_OPS_INLINE uint8_t to_pixel(Real value) {
@@ -114,8 +125,10 @@ TORCH_OPS_INLINE double read_number(const void* data, DType type, int64_t index)
       return static_cast<const uint32_t*>(data)[index];
     case DType::kUInt64:
       return static_cast<double>(static_cast<const uint64_t*>(data)[index]);
-    default:
+    case DType::kUInt8:
       return static_cast<const uint8_t*>(data)[index];
+    default:
+      impossible();
   }
 }
 
@@ -130,15 +143,25 @@ TORCH_OPS_INLINE void with_float_type(DType type, Visit visit) {
       return visit(Half{});
     case DType::kBFloat16:
       return visit(BFloat16{});
-    default:
+    case DType::kFloat32:
       return visit(float{});
+    default:
+      impossible();
   }
 }
 
 template <class Visit>
 void with_pixel_type(DType type, Visit visit) {
   if (type == DType::kBool) return visit(Bool{});
-  type == DType::kUInt8 ? visit(uint8_t{}) : with_float_type(type, visit);
+  if (type == DType::kUInt8) return visit(uint8_t{});
+  with_float_type(type, visit);
+}
+
+// Calls visit(Real{}) with the type that box arithmetic uses.
+template <class Visit>
+void with_real_type(bool is_double, Visit visit) {
+  if (is_double) return visit(double{});
+  visit(float{});
 }
 
 }  // namespace torch_ops

@@ -3,17 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "binding/threads.h"
+#include "core/threads.h"
 
 namespace torch_ops {
-namespace {
 
-constexpr uintptr_t kHugePage = 2 << 20;
-
-// Asks for huge pages, and faults in all of them or only the small pages at the two ends.
-void advise_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes,
-                  [[maybe_unused]] bool only_ends) {
+void prepare_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes,
+                   [[maybe_unused]] Fault fault) {
 #ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
   constexpr int kPopulateWrite = 23;  // Linux 5.14; older kernels refuse it and fault on demand
   if (bytes < 2 * kHugePage) return;
 
@@ -32,28 +29,12 @@ void advise_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes,
 
   advise(begin, end, MADV_HUGEPAGE);
   const uintptr_t first = begin / kHugePage, last = (end - 1) / kHugePage;
-  parallel_for_each(only_ends ? 2 : last - first + 1, [&](int64_t task) {
+  parallel_for_each(fault == Fault::kEnds ? 2 : last - first + 1, [&](int64_t task) {
     // The ends take longest, so they go first.
     const uintptr_t from = (task == 0 ? last : first + task - 1) * kHugePage;
     advise(larger(from, begin), smaller(from + kHugePage, end), kPopulateWrite);
   });
 #endif
-}
-
-}  // namespace
-
-void prepare_pages(void* data, size_t bytes) { advise_pages(data, bytes, false); }
-
-void write_in_order(void* output, size_t bytes, int64_t parts,
-                    const std::function<void(Range<int64_t>)>& write) {
-  constexpr size_t kMinThreadBytes = 96 << 10;
-  if (bytes < 2 * kMinThreadBytes) return write({0, parts});
-  advise_pages(output, bytes, true);
-  const int64_t tasks = smaller(smaller<int64_t>(bytes / kMinThreadBytes, thread_count()), parts);
-  const auto start = [&](int64_t task) {
-    return task * (parts / tasks) + smaller(task, parts % tasks);
-  };
-  parallel_for_each(tasks, [&](int64_t task) { write({start(task), start(task + 1)}); });
 }
 
 }  // namespace torch_ops

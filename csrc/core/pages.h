@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 
 #include "core/portable.h"
 
@@ -11,14 +10,11 @@ namespace torch_ops {
 // An output this large will not stay in cache, so it is written around it.
 inline constexpr size_t kStreamingBytes = 32 << 20;
 
+// Which pages to fault in at once: all, or only the small ones at the two ends.
+enum class Fault { kAll, kEnds };
+
 // Asks for huge pages behind a large fresh buffer and faults them in, each on one thread: threads
 // that first touch a huge page together each clear a copy of it. Does nothing for small buffers.
-void prepare_pages(void* data, size_t bytes);
-
-// Has threads call write(range) until all of the `parts` that make up the output are written, in
-// long ranges. Huge pages are faulted in as each is reached, so they are still in cache when
-// written.
-void write_in_order(void* output, size_t bytes, int64_t parts,
-                    const std::function<void(Range<int64_t>)>& write);
+void prepare_pages(void* data, size_t bytes, Fault fault);
 
 }  // namespace torch_ops

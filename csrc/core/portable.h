@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <stdexcept>
 
 #ifdef __CUDACC__
 #define TORCH_OPS_INLINE __host__ __device__ __forceinline__
@@ -26,6 +27,16 @@
 #endif
 
 namespace torch_ops {
+
+// Ends a switch that has a case for every value that the argument checks let through.
+[[noreturn]] TORCH_OPS_INLINE void impossible() {
+#ifdef __CUDA_ARCH__
+  __trap();
+  __builtin_unreachable();
+#else
+  throw std::logic_error("cannot happen: a kernel of torch_ops got a case that it does not have");
+#endif
+}
 
 // These take values, unlike std::min and std::max, so that device code can pass them constants.
 template <class T>
@@ -59,6 +70,12 @@ struct Range {
   Index begin, end;
   TORCH_OPS_INLINE Index size() const { return end - begin; }
 };
+
+// The shortest range that holds both.
+template <class Index>
+TORCH_OPS_INLINE Range<Index> hull(Range<Index> a, Range<Index> b) {
+  return {smaller(a.begin, b.begin), larger(a.end, b.end)};
+}
 
 // Calls visit with consecutive parts of `range`, each at most `step` long.
 template <class Index, class Visit>

@@ -20,8 +20,8 @@ inline constexpr int kWarp = 32;
 // Enough blocks to keep the largest GPUs busy for several waves.
 inline constexpr int64_t kBlocksToFill = 2048;
 
-// About as many large blocks as run at once.
-inline constexpr int64_t kOneWave = 256;
+// About as many large blocks as run at once. Prime, so that regular work spreads over them all.
+inline constexpr int64_t kOneWave = 251;
 
 struct Grid {
   int64_t blocks;
@@ -83,7 +83,8 @@ void for_each_index(const CudaContext& context, int64_t count, const Body& body)
 // Calls visit(Index{}) with 32 bits for indices below `limit` if those leave room to step past it.
 template <class Visit>
 void with_index_type(int64_t limit, Visit visit) {
-  limit < int64_t{1} << 30 ? visit(int32_t{}) : visit(int64_t{});
+  if (limit < int64_t{1} << 30) return visit(int32_t{});
+  visit(int64_t{});
 }
 
 inline void fill_bytes(const CudaContext& context, void* target, int value, size_t bytes) {

@@ -45,7 +45,9 @@ void with_word_type(int64_t bytes, Visit visit) {
   if (bytes == 16) return visit(uint4{});
   if (bytes == 8) return visit(uint2{});
   if (bytes == 4) return visit(uint32_t{});
-  bytes == 2 ? visit(uint16_t{}) : visit(uint8_t{});
+  if (bytes == 2) return visit(uint16_t{});
+  if (bytes == 1) return visit(uint8_t{});
+  impossible();
 }
 
 template <int kBytes>
@@ -63,6 +65,10 @@ TORCH_OPS_INLINE T* computed(T* pointer) {
   asm("" : "+l"(pointer));
 #endif
   return pointer;
+}
+
+TORCH_OPS_INLINE bool is_aligned(const void* pointer, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
 }
 
 template <class T, class Bytes>
@@ -106,6 +112,14 @@ TORCH_OPS_INLINE void store_pack(T* target, Pack<T, kCount> pack) {
 template <class T>
 TORCH_OPS_INLINE void store_one(T* target, T value) {
   store_pack(target, Pack<T, 1>{value});
+}
+
+// For a result that may start at any element.
+template <class T, int kCount>
+TORCH_OPS_INLINE void store_unaligned(T* target, Pack<T, kCount> pack) {
+  if (is_aligned(target, alignof(Pack<T, kCount>))) return store_pack(target, pack);
+  TORCH_OPS_UNROLL
+  for (int i = 0; i < kCount; ++i) store_one(target + i, pack.values[i]);
 }
 
 // Rounds to nearest, ties to even for floating types, and as to_pixel does for uint8.

@@ -44,7 +44,7 @@
 #define TORCH_OPS_PRIMITIVES "simd/primitives_portable.h"
 #include "simd/one_isa.h"
 
-#ifdef __x86_64__
+#ifdef TORCH_OPS_WIDE_ISAS
 
 TORCH_OPS_BEGIN_TARGET("avx2,fma,f16c")
 #define TORCH_OPS_ISA avx2

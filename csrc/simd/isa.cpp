@@ -9,28 +9,33 @@
 namespace torch_ops::simd {
 namespace {
 
-constexpr const char* kNames[] = {"baseline", "avx2", "avx512"};
+#define TORCH_OPS_ISA_NAME(isa, ...) #isa,
+constexpr const char* kNames[] = {TORCH_OPS_EACH_ISA(TORCH_OPS_ISA_NAME, )};
 
 Isa widest_supported() {
-#ifdef __x86_64__
+#ifdef TORCH_OPS_WIDE_ISAS
   // Every processor with AVX2 and FMA also has F16C, which older Clangs cannot ask about.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kBaseline;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::baseline;
 #ifdef TORCH_OPS_PORTABLE_AVX512
-  return Isa::kAvx512;
+  return Isa::avx512;
 #else
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  return has_avx512 ? Isa::kAvx512 : Isa::kAvx2;
+  return has_avx512 ? Isa::avx512 : Isa::avx2;
 #endif
 #else
-  return Isa::kBaseline;
+  return Isa::baseline;
 #endif
 }
 
 Isa widest_up_to(const std::string& limit) {
   const auto found = std::find(std::begin(kNames), std::end(kNames), limit);
-  Check{"torch_ops"}(found != std::end(kNames),
-                     "TORCH_OPS_ISA must be baseline, avx2 or avx512; got '", limit, "'");
+  if (found == std::end(kNames)) {
+    std::string choices = kNames[0];
+    for (size_t i = 1; i < std::size(kNames); ++i)
+      choices += (i + 1 < std::size(kNames) ? ", " : " or ") + std::string(kNames[i]);
+    Check{"torch_ops"}.fail("TORCH_OPS_ISA must be ", choices, "; got '", limit, "'");
+  }
   return std::min(static_cast<Isa>(found - kNames), widest_supported());
 }
 
@@ -43,6 +48,8 @@ std::atomic<Isa>& choice() {
 }
 
 }  // namespace
+
+std::vector<std::string> isa_names() { return {std::begin(kNames), std::end(kNames)}; }
 
 Isa active_isa() { return choice().load(std::memory_order_relaxed); }
 

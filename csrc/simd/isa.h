@@ -1,11 +1,25 @@
 // Which instruction set the CPU kernels use.
 #pragma once
 
+#include <array>
 #include <string>
+#include <vector>
+
+// Every instruction set, from narrowest to widest. each_isa.h says how each is compiled.
+#define TORCH_OPS_EACH_ISA(APPLY, ...) \
+  APPLY(baseline, __VA_ARGS__) APPLY(avx2, __VA_ARGS__) APPLY(avx512, __VA_ARGS__)
+
+// Tests that do not need the wide ones build faster without.
+#if defined(__x86_64__) && !defined(TORCH_OPS_BASELINE_ONLY)
+#define TORCH_OPS_WIDE_ISAS
+#endif
 
 namespace torch_ops::simd {
 
-enum class Isa { kBaseline, kAvx2, kAvx512 };
+#define TORCH_OPS_ISA_ENUMERATOR(isa, ...) isa,
+enum class Isa { TORCH_OPS_EACH_ISA(TORCH_OPS_ISA_ENUMERATOR, ) };
+
+std::vector<std::string> isa_names();
 
 // The widest that the processor has, capped by TORCH_OPS_ISA or by limit_isa.
 Isa active_isa();
@@ -16,11 +30,11 @@ std::string limit_isa(const std::string& limit);
 }  // namespace torch_ops::simd
 
 // Picks the active one among the copies of a function that simd/each_isa.h made.
-#ifdef __x86_64__
-#define TORCH_OPS_FOR_ACTIVE_ISA(...)                                                       \
-  (::torch_ops::simd::active_isa() == ::torch_ops::simd::Isa::kAvx512 ? avx512::__VA_ARGS__ \
-   : ::torch_ops::simd::active_isa() == ::torch_ops::simd::Isa::kAvx2 ? avx2::__VA_ARGS__   \
-                                                                      : baseline::__VA_ARGS__)
+#ifdef TORCH_OPS_WIDE_ISAS
+#define TORCH_OPS_ISA_COPY(isa, ...) &isa::__VA_ARGS__,
+#define TORCH_OPS_FOR_ACTIVE_ISA(...)               \
+  std::array{TORCH_OPS_EACH_ISA(TORCH_OPS_ISA_COPY, \
+                                __VA_ARGS__)}[static_cast<int>(::torch_ops::simd::active_isa())]
 #else
 #define TORCH_OPS_FOR_ACTIVE_ISA(...) baseline::__VA_ARGS__
 #endif

@@ -68,7 +68,7 @@ def _build(name, sanitizer, sources, link_flags):
         "rule link",
         f"  command = g++ {SANITIZER_FLAGS[sanitizer]} $in {link_flags} -o $out",
     ]
-    objects = [f"{path.parent.name}-{path.name}.o" for path in sources]
+    objects = [f"{path.relative_to(SOURCE.parent)}.o" for path in sources]
     for target, (path, flags) in zip(objects, sources.items(), strict=True):
         instrumentation = "" if path.name == "cuda_on_cpu.cpp" else SANITIZER_FLAGS[sanitizer]
         lines += [f"build {target}: compile {path}", f"  flags = {flags} {instrumentation}"]
@@ -88,7 +88,7 @@ def _library_flags():
 
 
 def build_cuda_kernels(sanitizer):
-    sources = _with_launcher(*sorted(SOURCE.glob("ops/*/*.cu")), HERE / "cuda_backend.cpp")
+    sources = _with_launcher(*sorted(SOURCE.rglob("*.cu")), HERE / "cuda_backend.cpp")
     return _build(
         "cuda_kernels", sanitizer, {**sources, SOURCE / "binding/tensor.cpp": ""}, _library_flags()
     )
@@ -96,18 +96,23 @@ def build_cuda_kernels(sanitizer):
 
 def build_cpu_kernels(sanitizer):
     """Its "avx512" is the same text on 64-byte vectors, without that set's instructions."""
-    paths = [
-        path
-        for part in ("ops/*", "binding", "core", "simd")
-        for path in sorted(SOURCE.glob(f"{part}/*.cpp"))
-    ]
-    sources = dict.fromkeys([*paths, HERE / "cpu_backend.cpp"], "-DTORCH_OPS_PORTABLE_AVX512")
+    paths = [path for path in sorted(SOURCE.rglob("*.cpp")) if path.parent.name != "registry"]
+    flags = "-DTORCH_OPS_PORTABLE_AVX512"
+    if sanitizer == "thread":
+        paths[paths.index(SOURCE / "binding/threads.cpp")] = HERE / "plain_threads.cpp"
+        flags = "-DTORCH_OPS_BASELINE_ONLY"
+    sources = dict.fromkeys([*paths, HERE / "cpu_backend.cpp"], flags)
     return _build("cpu_kernels", sanitizer, sources, _library_flags())
 
 
 @cache
 def build_planted_faults(sanitizer):
     return _build("planted_faults", sanitizer, _with_launcher(HERE / "planted_faults.cpp"), "")
+
+
+def build_other_shape():
+    sources = dict.fromkeys([SOURCE / "simd/isa.cpp", HERE / "plain_threads.cpp"], "")
+    return _build("other_shape", "", _with_launcher(HERE / "other_shape.cpp") | sources, "")
 
 
 @cache

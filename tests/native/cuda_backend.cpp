@@ -13,7 +13,7 @@ struct NoStream {
 
 }  // namespace
 
-EXPORTED void activate(const char* order) {
+EXPORTED void activate(const char* order, bool misaligned) {
   cuda_on_cpu::set_reversed(std::string(order) == "reversed");
-  take_over<torch_ops::CudaBackend<NoStream>>();
+  take_over<torch_ops::CudaBackend<NoStream>>(misaligned);
 }

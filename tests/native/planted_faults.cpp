@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bare_context.h"
 #include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
 
@@ -25,14 +26,6 @@ enum Fault {
 const std::string kNames[] = {"none",           "missing_barrier", "global_overrun",
                               "shared_overrun", "misaligned_load", "divergent_barrier",
                               "divergent_vote", "too_many_threads"};
-
-struct BareContext final : torch_ops::CudaContext {
-  BareContext() : CudaContext({"planted"}, nullptr) {}
-  void* allocate(int64_t) const override { return nullptr; }
-  const int64_t* argsort(int64_t, int64_t, int, const std::function<void(void*)>&) const override {
-    return nullptr;
-  }
-};
 
 struct Arguments {
   const float* source;
@@ -62,7 +55,8 @@ int main(int, char** arguments) {
   cuda_on_cpu::set_reversed(std::string(arguments[2]) == "reversed");
   std::vector<float> source(4 * kThreads), target(kThreads);
   for (size_t i = 0; i < source.size(); ++i) source[i] = i + 1;
-  launch(BareContext(), reverse_kernel<float>, {1, fault == kTooManyThreads ? 1025 : kThreads},
+  launch(BareContext("planted"), reverse_kernel<float>,
+         {1, fault == kTooManyThreads ? 1025 : kThreads},
          Arguments{source.data(), target.data(), static_cast<Fault>(fault)});
   for (int i = 0; i < kThreads; ++i) {
     if (target[i] != source[4 * (kThreads - 1 - i)]) return std::fputs("wrong result\n", stderr), 2;

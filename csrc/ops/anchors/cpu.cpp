@@ -1,4 +1,4 @@
-#include "core/pages.h"
+#include "core/write_in_order.h"
 #include "ops/anchors/params.h"
 
 #define TORCH_OPS_SIMD_SOURCE "ops/anchors/cpu_simd.h"

@@ -17,9 +17,10 @@ struct WriteAnchor {
   __device__ void operator()(int64_t index) const {
     int64_t y = index;
     const int64_t anchor = count.take(y), x = width.take(y);
-    store_pack(static_cast<T*>(params.output) + 4 * index, make_pack<Pack<T, 4>>([&](int corner) {
-                 return from_real<T>(coordinate<T>(params, anchor, corner, corner % 2 ? y : x));
-               }));
+    store_unaligned(
+        static_cast<T*>(params.output) + 4 * index, make_pack<Pack<T, 4>>([&](int corner) {
+          return from_real<T>(coordinate<T>(params, anchor, corner, corner % 2 ? y : x));
+        }));
   }
 };
 

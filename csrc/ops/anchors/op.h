@@ -3,7 +3,9 @@
 
 #include <optional>
 
-#include "binding/tensor.h"
+#include "binding/boxes.h"
+#include "binding/operators.h"
+#include "binding/result.h"
 #include "ops/anchors/params.h"
 
 namespace torch_ops::anchors {
@@ -17,7 +19,7 @@ Tensor grid_anchors(const Tensor& base_anchors, int64_t grid_height, int64_t gri
   const TensorView base = call.view("base_anchors", base_anchors);
   const bool quantised = base.dtype == DType::kInt16;
   const auto is_positive = [](double value) { return value >= 1e-30 && value <= 1e30; };
-  check(base.rank() == 2 && base.sizes[1] == 4, "base_anchors must be [A, 4]; got ", base.sizes);
+  check(is_table(base, 4), "base_anchors must be [A, 4]; got ", base.sizes);
   check(quantised || is_floating(base.dtype),
         "base_anchors must be floating, or int16 with quant_scale; got ",
         TypeName{base.scalar_type});
@@ -34,20 +36,29 @@ Tensor grid_anchors(const Tensor& base_anchors, int64_t grid_height, int64_t gri
   check(!__builtin_mul_overflow(grid_height * grid_width, base.sizes[0], &sizes[0]),
         "the number of anchors overflows");
 
-  Tensor result = call.allocate({sizes, 2}, base.scalar_type);
-  const Params params{base.data,
-                      base.sizes[0],
-                      base.strides[0],
-                      base.strides[1],
-                      result.mutable_data_ptr(),
-                      grid_height,
-                      grid_width,
-                      stride_y,
-                      stride_x,
-                      static_cast<float>(quant_scale.value_or(1)),
-                      base.dtype};
+  const Result result = backend.result({{sizes, 2}, base.scalar_type});
+  Params params;
+  params.base = base.data;
+  params.count = base.sizes[0];
+  params.row_stride = base.strides[0];
+  params.column_stride = base.strides[base.rank() - 1];
+  params.output = result.data();
+  params.height = grid_height;
+  params.width = grid_width;
+  params.stride_y = stride_y;
+  params.stride_x = stride_x;
+  params.quant_scale = static_cast<float>(quant_scale.value_or(1));
+  params.dtype = base.dtype;
   if (sizes[0] > 0) run(backend.context(), params);
-  return result;
+  return result.tensor();
+}
+
+template <class Backend>
+void add_operators(Operators& operators) {
+  operators.add(
+      "grid_anchors(Tensor base_anchors, SymInt grid_height, SymInt grid_width, float stride_y, "
+      "float stride_x, float? quant_scale) -> Tensor",
+      TORCH_BOX(&grid_anchors<Backend>));
 }
 
 }  // namespace torch_ops::anchors

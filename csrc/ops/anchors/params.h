@@ -38,7 +38,8 @@ TORCH_OPS_INLINE RealFor<T> coordinate(const Params& params, int64_t anchor, int
 
 template <class Visit>
 void with_anchor_type(DType type, Visit visit) {
-  type == DType::kInt16 ? visit(int16_t{}) : with_float_type(type, visit);
+  if (type == DType::kInt16) return visit(int16_t{});
+  with_float_type(type, visit);
 }
 
 void run(const CpuContext& context, const Params& params);

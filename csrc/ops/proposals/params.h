@@ -1,8 +1,8 @@
 // One call of generate_proposals, as the kernels of both devices receive it.
 #pragma once
 
-#include "core/box.h"
 #include "core/contexts.h"
+#include "select/selection.h"
 
 namespace torch_ops::proposals {
 
@@ -18,17 +18,16 @@ struct Head {
 // Candidates are numbered as their anchors are: by y, then x, then shape.
 struct Level {
   Head scores, deltas;
-  Numbers anchors;
+  Table anchors;
   int32_t shapes, height, width;
 };
 
 struct Params {
   Level levels[kMaxLevels];
-  int level_count;
-  Numbers image_sizes;
-  int64_t pre_nms_top_n, post_nms_top_n;
-  double nms_threshold, min_size, score_threshold;
-  bool legacy_plus_one, is_double;
+  Table image_sizes;
+  select::Selection selection;
+  double min_size;
+  bool is_double;
   void *rois, *scores;
 };
 

@@ -1,4 +1,4 @@
-#include "core/pages.h"
+#include "core/write_in_order.h"
 #include "ops/rearrange/cpu_blocks.h"
 
 #define TORCH_OPS_SIMD_SOURCE "ops/rearrange/cpu_simd.h"

@@ -38,11 +38,13 @@ class Mover {
       if (packed_apart)
         copy_rows<!kPack>(packed, loop.to, packed_buffer_, rows, bytes * plan_.ways);
     };
-    kPack ? copy_streams() : copy_packed();
+    if (kPack) copy_streams();
+    if (!kPack) copy_packed();
     (streams_apart ? joined_ : direct_)
         .template move<kPack>(streams_apart ? stream_buffer_ : streams,
                               packed_apart ? packed_buffer_ : packed, {1, rows * length, 0, 0});
-    kPack ? copy_packed() : copy_streams();
+    if (kPack) copy_packed();
+    if (!kPack) copy_streams();
   }
 
  private:

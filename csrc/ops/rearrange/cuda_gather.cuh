@@ -72,9 +72,9 @@ __global__ void __launch_bounds__(kThreads, 4)
     Offset next_start = 0;
     if (left_in_row < kCount)
       next_start = launch.offset(rows + 1, row_loop + 1, last_loop) - own[left_in_row];
-    store_pack(output + first, make_pack<Pack<Word, kCount>>([&](int i) {
-                 return load_one(input + ((i < left_in_row ? start : next_start) + own[i]));
-               }));
+    store_unaligned(output + first, make_pack<Pack<Word, kCount>>([&](int i) {
+                      return load_one(input + ((i < left_in_row ? start : next_start) + own[i]));
+                    }));
   }
 }
 
@@ -87,7 +87,10 @@ void launch_gather(const CudaContext& context, const void* input, void* output,
   arguments.output = output;
   int64_t words = 1, period = 1;
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-    if (words <= kMaxPeriod) period = words, arguments.period_loops = arguments.loop_count;
+    if (words <= kMaxPeriod) {
+      period = words;
+      arguments.period_loops = arguments.loop_count;
+    }
     arguments.loops[arguments.loop_count++] = {Divisor<Index>(loop->size),
                                                static_cast<Index>(loop->from / sizeof(Word))};
     words *= loop->size;
@@ -107,12 +110,13 @@ inline void gather(const CudaContext& context, const Plan& plan) {
     for (Loop& loop : loops) std::swap(loop.from, loop.to);
   }
   loops.push_back({plan.element_bytes, 1, 1});
-  loops = merged(std::move(loops));
+  loops = fewest_loops(std::move(loops));
 
   // What is contiguous in the input moves in the largest words that its alignment allows.
   const char* const input = plan.packs ? plan.streams : plan.packed;
   if (loops.empty() || loops.back().from != 1) loops.push_back({1, 1, 1});
-  uint64_t bits = 16 | reinterpret_cast<uintptr_t>(input) | loops.back().size;
+  uint64_t bits = 16 | reinterpret_cast<uintptr_t>(input) |
+                  reinterpret_cast<uintptr_t>(plan.output) | loops.back().size;
   int64_t input_bytes = 0;
   for (const Loop& loop : loops) {
     if (&loop != &loops.back()) bits |= loop.from;

@@ -10,7 +10,7 @@
 namespace torch_ops::rearrange {
 
 // The fewest loops that make the same copy, in the output's order.
-inline std::vector<Loop> merged(std::vector<Loop> loops) {
+inline std::vector<Loop> fewest_loops(std::vector<Loop> loops) {
   std::sort(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) { return a.to > b.to; });
   size_t count = 0;
   for (const Loop loop : loops) {
@@ -53,7 +53,7 @@ inline Plan make_plan(const void* input, void* output, std::vector<Loop> loops,
                       int64_t element_bytes) {
   int64_t output_bytes = element_bytes;
   for (const Loop& loop : loops) output_bytes *= loop.size;
-  loops = merged(std::move(loops));
+  loops = fewest_loops(std::move(loops));
 
   // What is contiguous on both sides moves as one.
   int64_t run_bytes = element_bytes;

@@ -3,7 +3,8 @@
 
 #include <string>
 
-#include "binding/tensor.h"
+#include "binding/operators.h"
+#include "binding/result.h"
 #include "ops/rearrange/geometry.h"
 
 namespace torch_ops::rearrange {
@@ -47,11 +48,11 @@ Tensor rearrange(const Call& call, const TensorView& input, const Request& reque
           " overflows the number of channels");
   }
 
-  Tensor result = call.allocate({sizes.data(), rank}, input.scalar_type,
-                                channel_axis == 1 && input.is_channels_last());
-  if (result.numel() == 0) return result;
+  const Result result = backend.result(
+      {{sizes.data(), rank}, input.scalar_type, channel_axis == 1 && input.is_channels_last()});
+  if (result.is_empty()) return result.tensor();
 
-  const TensorView output = call.view("output", result);
+  const TensorView output = call.view("output", result.tensor());
   const TensorView &deep = to_space ? input : output, &wide = to_space ? output : input;
   std::vector<Loop> loops;
   loops.reserve(rank + axes);
@@ -69,8 +70,8 @@ Tensor rearrange(const Call& call, const TensorView& input, const Request& reque
     add(block, position_stride, wide.strides[axis]);
   }
   run(backend.context(),
-      make_plan(input.data, result.mutable_data_ptr(), std::move(loops), input.element_bytes));
-  return result;
+      make_plan(input.data, result.data(), std::move(loops), input.element_bytes));
+  return result.tensor();
 }
 
 template <class Backend, bool kToSpace>
@@ -91,6 +92,18 @@ Tensor shuffle_pixels(const Tensor& input, int64_t factor) {
   call.check(view.rank() >= 3, "input must be [*, C, H, W]; got ", view.sizes);
   return rearrange<Backend>(
       call, view, {kToSpace, true, 2, kToSpace ? "upscale_factor" : "downscale_factor", factor});
+}
+
+template <class Backend>
+void add_operators(Operators& operators) {
+  operators.add("depth_to_space(Tensor input, int block_size, str mode) -> Tensor",
+                TORCH_BOX((&depth_and_space<Backend, true>)));
+  operators.add("space_to_depth(Tensor input, int block_size, str mode) -> Tensor",
+                TORCH_BOX((&depth_and_space<Backend, false>)));
+  operators.add("pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
+                TORCH_BOX((&shuffle_pixels<Backend, true>)));
+  operators.add("pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
+                TORCH_BOX((&shuffle_pixels<Backend, false>)));
 }
 
 }  // namespace torch_ops::rearrange

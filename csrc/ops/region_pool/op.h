@@ -1,116 +1,18 @@
-// The region pooling operators: check the arguments, allocate, and fill the kernels' parameters.
+// roi_align, roi_pool and multiscale_roi_align, on pool/.
 #pragma once
 
 #include <cmath>
 #include <optional>
 #include <string>
 
-#include "binding/boxes.h"
-#include "ops/region_pool/params.h"
+#include "binding/operators.h"
+#include "binding/pooling.h"
 
 namespace torch_ops::region_pool {
 
+using namespace pool;
+
 inline constexpr int64_t kMaxSamplingRatio = 1024;
-
-struct BoxArguments {
-  const std::vector<Tensor>& boxes;
-  bool per_image;
-  std::optional<Tensor> batch_indices;
-  bool takes_batch_indices = true;
-};
-
-struct OutputArguments {
-  int64_t height, width;
-  bool channels_last;
-  ScalarType type;
-};
-
-inline FeatureMap checked_map(const Check& check, const char* name, const TensorView& map,
-                              double scale) {
-  check(map.rank() == 4, name, " must be 4-D, [N, C, H, W]; got ", map.sizes);
-  check(map.sizes[2] < kAxisLimit && map.sizes[3] < kAxisLimit, name,
-        " must have a height and width below 2^24; got ", map.sizes);
-  check(scale > 0 && std::isfinite(scale), "spatial_scale must be positive and finite; got ",
-        scale);
-  return {map.data,
-          map.strides[0],
-          map.strides[1],
-          map.strides[2],
-          map.strides[3],
-          static_cast<int>(map.sizes[2]),
-          static_cast<int>(map.sizes[3]),
-          scale,
-          static_cast<float>(-std::log2(scale))};
-}
-
-inline std::vector<BoxRows> checked_boxes(const Call& call, const BoxArguments& arguments,
-                                          int64_t images) {
-  const Check& check = call.check;
-  const auto& [boxes, per_image, batch_indices, takes_batch_indices] = arguments;
-  const auto tensors = static_cast<int64_t>(boxes.size());
-  check(!per_image || tensors <= images, "boxes must hold at most one tensor per image; got ",
-        tensors, " tensors for ", images, " images");
-  check(!per_image || !batch_indices,
-        "batch_indices goes with one [K, 4] tensor of boxes; got a list of boxes");
-  check(per_image || tensors == 1, "boxes must hold one tensor unless boxes_per_image; got ",
-        tensors);
-
-  const int64_t columns = per_image || batch_indices ? 4 : 5;
-  std::vector<BoxRows> result(tensors);
-  for (int64_t i = 0; i < tensors; ++i) {
-    const TensorView view = call.view("boxes", boxes[i]);
-    check(is_table(view, columns), "boxes must be [K, 5]",
-          takes_batch_indices ? ", a list of [L, 4], or [K, 4] with batch_indices"
-                              : " or a list of [L, 4]",
-          "; got ", per_image ? "a list with " : "", view.sizes,
-          batch_indices ? " with batch_indices" : "");
-    BoxRows& rows = result[i];
-    rows.corners = checked_numbers(check, "boxes", view);
-    rows.first_column = columns == 5;
-    rows.image = i;
-    if (columns == 5) rows.indices = rows.corners;
-    if (batch_indices)
-      rows.indices = checked_one_per_box(call, "batch_indices", *batch_indices, view.sizes[0]);
-  }
-  return result;
-}
-
-// `features` gives the batch, channels and type that all of params.levels share.
-template <class Backend>
-Tensor pool(const Call& call, Params params, const TensorView& features,
-            const BoxArguments& box_arguments, const OutputArguments& output) {
-  const Check& check = call.check;
-  const Backend backend(call);
-  check(output.height >= 1 && output.width >= 1 && output.height < kAxisLimit &&
-            output.width < kAxisLimit,
-        "output_size must be at least 1 and below 2^24; got (", output.height, ", ", output.width,
-        ")");
-  params.dtype = features.dtype;
-  params.images = features.sizes[0];
-  params.channels = features.sizes[1];
-  params.output_height = static_cast<int>(output.height);
-  params.output_width = static_cast<int>(output.width);
-  params.channels_last = output.channels_last;
-  params.output_type = dtype_of(output.type);
-
-  const std::vector<BoxRows> boxes = checked_boxes(call, box_arguments, params.images);
-  for (const BoxRows& rows : boxes) {
-    check(!__builtin_add_overflow(params.box_count, rows.corners.rows, &params.box_count),
-          "the number of boxes overflows");
-  }
-  for (int64_t i = 0; i < (params.image_maps ? params.images : params.level_count); ++i) {
-    const FeatureMap& map = (params.image_maps ? params.image_maps : params.levels)[i];
-    check(params.box_count == 0 || (map.height > 0 && map.width > 0),
-          "boxes cannot be pooled from an empty map; got height ", map.height, " and width ",
-          map.width);
-  }
-
-  const int64_t sizes[] = {params.box_count, params.channels, output.height, output.width};
-  Tensor result = call.allocate({sizes, 4}, output.type, output.channels_last);
-  params.output = result.mutable_data_ptr();
-  if (params.box_count > 0 && params.channels > 0) run(backend.context(), params, boxes);
-  return result;
-}
 
 inline Sampling checked_align_sampling(const Check& check, const std::string& mode, int64_t ratio,
                                        bool aligned) {
@@ -121,7 +23,7 @@ inline Sampling checked_align_sampling(const Check& check, const std::string& mo
   const Method method = mode == "avg"   ? Method::kAverage
                         : mode == "max" ? Method::kSampleMax
                                         : Method::kCornerMax;
-  return {method, aligned, static_cast<int>(larger<int64_t>(ratio, 0))};
+  return {method, aligned, static_cast<int>(larger<int64_t>(ratio, 0)), false};
 }
 
 template <class Backend>
@@ -137,9 +39,9 @@ Tensor roi_align(const Tensor& input, const std::vector<Tensor>& boxes, bool box
   Params params{};
   params.levels[params.level_count++] = checked_map(call.check, "input", map, spatial_scale);
   params.sampling = checked_align_sampling(call.check, mode, sampling_ratio, aligned);
-  return pool<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
-                       {output_height, output_width, channels_last,
-                        is_floating(map.dtype) ? map.scalar_type : ScalarType::Float});
+  return pool_regions<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
+                               {output_height, output_width, channels_last,
+                                is_floating(map.dtype) ? map.scalar_type : ScalarType::Float});
 }
 
 template <class Backend>
@@ -159,8 +61,8 @@ Tensor roi_pool(const Tensor& input, const std::vector<Tensor>& boxes, bool boxe
   Params params{};
   params.levels[params.level_count++] = checked_map(check, "input", map, spatial_scale);
   params.sampling.method = mode == "max" ? Method::kPixelMax : Method::kBilinear;
-  return pool<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
-                       {output_height, output_width, channels_last, map.scalar_type});
+  return pool_regions<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices},
+                               {output_height, output_width, channels_last, map.scalar_type});
 }
 
 template <class Backend>
@@ -196,8 +98,29 @@ Tensor multiscale_roi_align(const std::vector<Tensor>& features, const std::vect
   params.canonical_scale = canonical_scale;
   params.canonical_level = canonical_level;
   params.sampling = checked_align_sampling(check, "avg", sampling_ratio, aligned);
-  return pool<Backend>(call, params, first, {boxes, boxes_per_image, std::nullopt, false},
-                       {output_height, output_width, channels_last, first.scalar_type});
+  return pool_regions<Backend>(call, params, first, {boxes, boxes_per_image, std::nullopt, false},
+                               {output_height, output_width, channels_last, first.scalar_type});
+}
+
+template <class Backend>
+void add_operators(Operators& operators) {
+  operators.add(
+      "roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, SymInt "
+      "output_height, SymInt output_width, float spatial_scale, int sampling_ratio, bool aligned, "
+      "str mode, bool channels_last) -> Tensor",
+      TORCH_BOX(&roi_align<Backend>));
+  operators.add(
+      "roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, SymInt "
+      "output_height, SymInt output_width, float spatial_scale, str mode, bool channels_last) -> "
+      "Tensor",
+      TORCH_BOX(&roi_pool<Backend>));
+  // Only Python's autograd kernel reads torchvision_backward, which an accelerated detector sets.
+  operators.add(
+      "multiscale_roi_align(Tensor[] features, Tensor[] boxes, bool boxes_per_image, SymInt "
+      "output_height, SymInt output_width, float[] spatial_scales, int sampling_ratio, bool "
+      "aligned, float canonical_scale, float canonical_level, bool channels_last, bool "
+      "torchvision_backward=False) -> Tensor",
+      TORCH_BOX(&multiscale_roi_align<Backend>));
 }
 
 }  // namespace torch_ops::region_pool

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/pages.h"
+#include "core/write_in_order.h"
 #include "ops/upsample/params.h"
 
 namespace torch_ops::upsample {

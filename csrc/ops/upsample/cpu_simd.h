@@ -26,7 +26,7 @@ class BlockWriter {
 
   // A block is whole planes, whole rows of one plane, or part of one row.
   void write(Range<int64_t> planes, Range<int64_t> rows, Range<int64_t> columns) const {
-    const Axis &x = params_.x, &y = params_.y;
+    const SpreadAxis &x = params_.x, &y = params_.y;
     const int64_t row_bytes = params_.row_bytes(), plane_bytes = y.output_size.value() * row_bytes;
     const auto at = [&](int64_t plane, int64_t row, int64_t column) {
       return params_.output + plane * plane_bytes + row * row_bytes + column * pixel_;

@@ -89,18 +89,19 @@ __global__ void __launch_bounds__(kThreads, sizeof(Index) == 4 && sizeof(Word) <
   __syncthreads();
 
   Word* const output = static_cast<Word*>(launch.output) + begin;
-  for (int i = thread; i < size / kCount; i += kThreads) store_pack(output + i * kCount, packs[i]);
+  for (int i = thread; i < size / kCount; i += kThreads)
+    store_unaligned(output + i * kCount, packs[i]);
   if (const int i = size / kCount * kCount + thread; i < size) output[i] = stretch[i];
 }
 
 // The axes that matter, innermost first, with a pixel's words as one more.
-std::vector<Axis> axes_of(const Params& params, int64_t word_bytes) {
-  Axis words;
+std::vector<SpreadAxis> axes_of(const Params& params, int64_t word_bytes) {
+  SpreadAxis words;
   words.input_size = params.pixel_bytes / word_bytes;
   words.output_size = Divisor(words.input_size);
   words.input_stride = word_bytes;
-  std::vector<Axis> axes;
-  for (const Axis& axis :
+  std::vector<SpreadAxis> axes;
+  for (const SpreadAxis& axis :
        {words, params.x, params.y, params.outer[2], params.outer[1], params.outer[0]}) {
     if (axis.output_size.value() > 1 || axis.input_size != 1 || axis.before != 0)
       axes.push_back(axis);
@@ -110,14 +111,15 @@ std::vector<Axis> axes_of(const Params& params, int64_t word_bytes) {
 }
 
 template <class Word, class Index>
-void upsample(const CudaContext& context, const Params& params, const std::vector<Axis>& axes) {
+void upsample(const CudaContext& context, const Params& params,
+              const std::vector<SpreadAxis>& axes) {
   constexpr int64_t kBytes = sizeof(Word);
   Arguments<Index> arguments{};
   arguments.value = params.value;
   arguments.output = params.output;
   int64_t first_source = 0, words = 1;
   bool any_lands = true;
-  for (const Axis& axis : axes) {
+  for (const SpreadAxis& axis : axes) {
     const int64_t size = axis.output_size.value();
     const Range<int64_t> inputs = axis.landing_on({0, size});
     any_lands &= inputs.size() > 0;
@@ -144,13 +146,14 @@ void upsample(const CudaContext& context, const Params& params, const std::vecto
 }  // namespace
 
 void run(const CudaContext& context, const Params& params) {
-  uint64_t bits = 16 | reinterpret_cast<uintptr_t>(params.input) | params.pixel_bytes |
+  uint64_t bits = 16 | reinterpret_cast<uintptr_t>(params.input) |
+                  reinterpret_cast<uintptr_t>(params.output) | params.pixel_bytes |
                   params.x.input_stride | params.y.input_stride;
-  for (const Axis& axis : params.outer) bits |= axis.input_stride;
+  for (const SpreadAxis& axis : params.outer) bits |= axis.input_stride;
   const int64_t word_bytes = bits & -bits;
-  const std::vector<Axis> axes = axes_of(params, word_bytes);
+  const std::vector<SpreadAxis> axes = axes_of(params, word_bytes);
   int64_t input_bytes = 0;
-  for (const Axis& axis : axes) input_bytes += (axis.input_size - 1) * axis.input_stride;
+  for (const SpreadAxis& axis : axes) input_bytes += (axis.input_size - 1) * axis.input_stride;
   with_word_type(word_bytes, [&](auto word) {
     with_index_type(larger(input_bytes, params.output_bytes()) / word_bytes, [&](auto index) {
       upsample<decltype(word), decltype(index)>(context, params, axes);

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "binding/tensor.h"
+#include "binding/operators.h"
+#include "binding/result.h"
 #include "ops/upsample/params.h"
 
 namespace torch_ops::upsample {
@@ -32,9 +33,9 @@ Tensor deconv_upsample(const Tensor& input, const std::vector<int64_t>& stride,
           pads);
 
   int64_t sizes[5];
-  Axis all[5];
+  SpreadAxis all[5];
   for (int64_t i = 0; i < rank; ++i) {
-    Axis& axis = all[i];
+    SpreadAxis& axis = all[i];
     sizes[i] = axis.input_size = view.sizes[i];
     axis.input_stride = view.strides[i] * view.element_bytes;
     if (i >= 2) {
@@ -54,11 +55,11 @@ Tensor deconv_upsample(const Tensor& input, const std::vector<int64_t>& stride,
   Params params{};
   params.value = call.encode("value", value, view);
   const bool channels_last = view.is_channels_last();
-  Tensor result = call.allocate({sizes, rank}, view.scalar_type, channels_last);
-  if (result.numel() == 0) return result;
+  const Result result = backend.result({{sizes, rank}, view.scalar_type, channels_last});
+  if (result.is_empty()) return result.tensor();
 
   params.input = static_cast<const char*>(view.data);
-  params.output = static_cast<char*>(result.mutable_data_ptr());
+  params.output = result.data<char>();
   params.x = all[rank - 1];
   params.y = all[rank - 2];
   params.pixel_bytes = view.element_bytes * (channels_last ? sizes[1] : 1);
@@ -69,7 +70,13 @@ Tensor deconv_upsample(const Tensor& input, const std::vector<int64_t>& stride,
     params.planes *= sizes[i];
   }
   run(backend.context(), params);
-  return result;
+  return result.tensor();
+}
+
+template <class Backend>
+void add_operators(Operators& operators) {
+  operators.add("deconv_upsample(Tensor input, int[] stride, int[] padding, float value) -> Tensor",
+                TORCH_BOX(&deconv_upsample<Backend>));
 }
 
 }  // namespace torch_ops::upsample

@@ -8,7 +8,7 @@
 namespace torch_ops::upsample {
 
 // Input index i goes to output index before + i * step.
-struct Axis {
+struct SpreadAxis {
   Divisor<int64_t> output_size, step;
   int64_t input_size = 1, before = 0, input_stride = 0;  // the stride counts bytes
 
@@ -34,8 +34,8 @@ struct Axis {
 struct Params {
   const char* input;
   char* output;
-  Axis outer[3];  // outermost first; an unused one has size 1
-  Axis y, x;
+  SpreadAxis outer[3];  // outermost first; an unused one has size 1
+  SpreadAxis y, x;
   int64_t planes, pixel_bytes;
   Pattern value;
 

@@ -1,0 +1,98 @@
+// Reads a call's boxes, and puts neighbours together so that they share what is in cache.
+#pragma once
+
+#include <algorithm>
+#include <climits>
+#include <tuple>
+#include <vector>
+
+#include "pool/cpu/costs.h"
+#include "pool/region.h"
+#include "pool/samplers.h"
+
+namespace torch_ops::pool {
+
+template <class Real>
+struct PlacedRegion : Region<Real> {
+  int64_t row;  // of the output
+};
+
+template <class Real>
+class Regions {
+ public:
+  Regions(const Check& check, const Params& params, const std::vector<BoxRows>& boxes)
+      : params_(params), is_relative_(traits_of(params.sampling).is_relative) {
+    read(check, boxes);
+    if (params.channels >= cost::kSortedChannels &&
+        params.channels * params.output.bins() >= cost::kSortedValues)
+      sort();
+  }
+
+  const PlacedRegion<Real>& operator[](int64_t position) const { return regions_[position]; }
+
+  // No box ends this many rows above an earlier one on its map.
+  int band_rows() const { return band_rows_; }
+
+  TORCH_OPS_INLINE Extent<Real> in_pixels(const Region<Real>& region, bool along_y) const {
+    const Extent<Real> extent = extent_of(params_, region, along_y);
+    const Real unit = is_relative_ ? extent.pixels : 1;
+    return {extent.from * unit, extent.to * unit, extent.bins, extent.pixels};
+  }
+
+ private:
+  void read(const Check& check, const std::vector<BoxRows>& boxes) {
+    regions_.reserve(params_.box_count);
+    for (const BoxRows& rows : boxes) {
+      for (int64_t row = 0; row < rows.corners.count; ++row) {
+        PlacedRegion<Real>& region = regions_.emplace_back();
+        static_cast<Region<Real>&>(region) = read_region<Real>(params_, rows, row);
+        region.row = regions_.size() - 1;
+        if (region.kind == RegionKind::kNoImage) {
+          check.fail<std::out_of_range>("row ", row, " of boxes has image index ",
+                                        read_image_index(rows, row), ", but the batch holds ",
+                                        params_.images, " images (-1 marks padding)");
+        }
+      }
+    }
+  }
+
+  // Map by map, in bands a little lower than the boxes, and from left to right within a band.
+  void sort() {
+    constexpr double kBandPerBoxHeight = 0.7, kMostBandRows = 16;
+    double heights = 0;
+    for (const PlacedRegion<Real>& region : regions_) {
+      const Extent<Real> rows = in_pixels(region, true);
+      heights += std::abs(rows.to - rows.from);
+    }
+    band_rows_ = static_cast<int>(
+        clamped<double>(heights / regions_.size() * kBandPerBoxHeight, 1, kMostBandRows));
+    struct Key {
+      uint64_t map, position;
+      int64_t row;
+    };
+    std::vector<Key> keys;
+    keys.reserve(regions_.size());
+    for (const PlacedRegion<Real>& region : regions_) {
+      const auto pixel = [](Real at) { return static_cast<uint64_t>(clamped<Real>(at, 0, 1e8)); };
+      const uint64_t map = static_cast<uint64_t>(region.image) * kMaxLevels + region.level;
+      keys.push_back({region.kind == RegionKind::kValid ? map : ~uint64_t{0},
+                      pixel(in_pixels(region, true).to) / band_rows_ << 32 |
+                          pixel(in_pixels(region, false).from),
+                      region.row});
+    }
+    std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
+      return std::tie(a.map, a.position) < std::tie(b.map, b.position);
+    });
+    std::vector<PlacedRegion<Real>> sorted;
+    sorted.reserve(keys.size());
+    for (const Key& key : keys) sorted.push_back(regions_[key.row]);
+    regions_ = std::move(sorted);
+  }
+
+  const Params& params_;
+  const bool is_relative_;
+  std::vector<PlacedRegion<Real>> regions_;
+  int band_rows_ = INT_MAX;
+};
+
+}  // namespace torch_ops::pool

@@ -1,0 +1,37 @@
+// The ways to read a map, and a switch for the tests and the benchmark that compare them.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <string>
+
+#include "core/check.h"
+
+namespace torch_ops::pool {
+
+// All routes add the same numbers in the same order, so the choice never shows in the result.
+enum class Route {
+  kFill,         // padding and boxes that are not finite
+  kDirect,       // a bin at a time: too little work to set anything up for
+  kInterleaved,  // vectors along the channels of a channels_last map
+  kStaged,       // the same, on rows transposed once for many overlapping boxes
+  kPlanar,       // vectors along x
+  kPacked,       // vectors along the rows of an image with a few interleaved channels
+  kScalar,       // any strides
+};
+
+inline std::atomic<Route> forced_route{Route::kFill};  // kFill leaves the choice to the costs
+inline std::atomic<int64_t> forced_runs{0};
+
+// Has every run take this route if its map allows, or with "" the cheapest again. Returns how many
+// runs took the one that was forced until now.
+inline int64_t force_route(const std::string& name) {
+  constexpr const char* kNames[] = {"",       "direct", "interleaved", "staged",
+                                    "planar", "packed", "scalar"};
+  const auto found = std::find(std::begin(kNames), std::end(kNames), name);
+  Check{"_force_route"}(found != std::end(kNames), "there is no route '", name, "'");
+  forced_route = static_cast<Route>(found - kNames);
+  return forced_runs.exchange(0);
+}
+
+}  // namespace torch_ops::pool

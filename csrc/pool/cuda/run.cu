@@ -1,0 +1,109 @@
+// Picks a route for a call of region pooling, and launches it.
+#include <algorithm>
+
+#include "pool/cuda/staging.cuh"
+#include "pool/cuda/tabled.cuh"
+#include "pool/cuda/tiling.cuh"
+#include "pool/cuda/untabled.cuh"
+
+namespace torch_ops::pool {
+namespace {
+
+using namespace gpu;
+
+struct CopyMaps {
+  static constexpr int kCount = 48;
+  FeatureMap maps[kCount], *target;
+  __device__ void operator()(int64_t i) const { target[i] = maps[i]; }
+};
+
+// Kernel arguments, unlike a copy from the host, are kept by a captured graph.
+const FeatureMap* upload(const CudaContext& context, const FeatureMap* maps, int64_t count) {
+  FeatureMap* const result = context.scratch<FeatureMap>(count);
+  for (int64_t first = 0; first < count; first += CopyMaps::kCount) {
+    CopyMaps copy{{}, result + first};
+    const int64_t part = smaller<int64_t>(count - first, CopyMaps::kCount);
+    std::copy_n(maps + first, part, copy.maps);
+    for_each_index(context, part, copy);
+  }
+  return result;
+}
+
+template <class T, Reduction kReduction, bool kInterleaved>
+void launch_pooling(const CudaContext& context, const Params& params,
+                    const std::vector<BoxRows>& boxes) {
+  PoolArguments arguments{};
+  arguments.params = params;
+  if (params.image_maps)
+    arguments.params.image_maps = upload(context, params.image_maps, params.images);
+  const Tiling& tiling = arguments.tiling = Tiler<T, kInterleaved>(params).choose();
+  const int64_t parts = ceil_div(params.channels, tiling.channel_step);
+  arguments.last_part = parts - 1;
+  size_t shared_bytes = tiling.tap_capacity * sizeof(Tap<RealFor<T>>);
+  arguments.stores_packs = stores_packs<T>(params);
+  if (kInterleaved && !arguments.stores_packs)
+    shared_bytes += (tiling.bins.value() | 1) * tiling.channel_step * sizeof(T);
+
+  for (size_t next = 0; next < boxes.size();) {
+    int64_t count = 0;
+    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
+      arguments.boxes[i] = boxes[next];
+      count += boxes[next].corners.count;
+    }
+    if (count == 0) continue;
+    arguments.box_count = Divisor(count);
+    const int64_t jobs = count * tiling.across.value() * tiling.down.value() * parts;
+    arguments.jobs = jobs;
+    if (tiling.tap_capacity == 0) {
+      const int64_t blocks = ceil_div<int64_t>(jobs * tiling.threads, kMaxThreads);
+      launch(context, untabled_kernel<T, kReduction>, {smaller(blocks, kBlocksToFill), kMaxThreads},
+             arguments);
+    } else {
+      if (tiling.may_leave_jobs) arguments.left_over = context.scratch<bool>(jobs);
+      launch(context, pool_kernel<T, kReduction, kInterleaved>,
+             {jobs, tiling.threads, shared_bytes}, arguments);
+      if (tiling.may_leave_jobs)
+        launch(context, untabled_kernel<T, kReduction>, {smaller(jobs, kOneWave), kMaxThreads},
+               arguments);
+    }
+    arguments.first_box += count;
+  }
+}
+
+// Staging moves every pixel twice, and gathering takes twice as long for each bin.
+template <class T>
+bool worth_interleaving(const Params& params) {
+  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
+  if (params.channels < 16) return false;
+  double pixels_to_stage = 0;
+  for (int level = 0; level < params.level_count; ++level) {
+    const FeatureMap& map = params.levels[level];
+    if (is_interleaved<T>(map, params.channels)) continue;
+    const double pixels = 1.0 * map.height * map.width;
+    // The copy's offsets must fit a tap table too.
+    if (pixels * round_up<int64_t>(params.channels, kPackSize<T>) * sizeof(T) > INT32_MAX)
+      return false;
+    pixels_to_stage += params.images * pixels;
+  }
+  constexpr double kPixelsPerBin = sizeof(T) == 2 ? 3 : 2;  // where the two tie on an H100
+  // Few bins save less than their number says: each wastes its sectors, or covers more of the box.
+  const int least_bins = traits_of(params.sampling).is_adaptive() ? 49 : 8;
+  return kPixelsPerBin * params.box_count * larger<int64_t>(params.output.bins(), least_bins) >=
+         pixels_to_stage;
+}
+
+}  // namespace
+
+void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
+  with_kernel_types(params, [&](auto pixel, auto reduction) {
+    using T = decltype(pixel);
+    constexpr Reduction kReduction = decltype(reduction)::value;
+    if constexpr (sizeof(T) > 1) {
+      if (worth_interleaving<T>(params))
+        return launch_pooling<T, kReduction, true>(context, staged<T>(context, params), boxes);
+    }
+    launch_pooling<T, kReduction, false>(context, params, boxes);
+  });
+}
+
+}  // namespace torch_ops::pool

@@ -1,0 +1,51 @@
+"""The structure that docs/architecture.md describes."""
+
+import re
+import subprocess
+
+from tests import native
+
+# Each may include those in earlier groups, and itself.
+LAYERS = [
+    ["core"],
+    ["simd", "cuda"],
+    ["boxes"],
+    ["select", "pool"],
+    ["binding"],
+    ["ops"],
+    ["registry"],
+]
+RANKS = {name: rank for rank, group in enumerate(LAYERS) for name in group}
+FILES = {
+    path.relative_to(native.SOURCE): path.read_text()
+    for path in native.SOURCE.rglob("*")
+    if path.is_file()
+}
+
+
+def includes(text):
+    return [name.split("/") for name in re.findall(r'"([\w/]+/\w+\.(?:h|cuh))"', text)]
+
+
+def test_no_include_runs_against_the_layers():
+    for path, text in FILES.items():
+        layer = path.parts[0]
+        for name in includes(text):
+            assert name[0] == layer or RANKS[name[0]] < RANKS[layer], path
+            if name[0] == layer == "ops":
+                assert tuple(name[:-1]) == path.parts[:-1], f"{path} includes another operator"
+
+
+def test_kernels_know_no_torch():
+    for path, text in FILES.items():
+        if path.parts[0] not in ("binding", "registry") and path.name != "op.h":
+            assert "<torch/" not in text, path
+            assert not any(name[0] == "binding" or name[-1] == "op.h" for name in includes(text)), (
+                path
+            )
+
+
+def test_the_shape_of_boxes_is_a_parameter():
+    kept, *agree = subprocess.check_output([native.build_other_shape()], text=True).split()
+    assert 300 < int(kept) < 1200
+    assert agree == ["1", "1"]

@@ -1,0 +1,49 @@
+"""Each of the CPU's routes, forced, so that retuning the costs cannot leave one untested."""
+
+import pytest
+import torch
+
+from tests.helpers import LAYOUTS, assert_equal, assert_rounded, random_rois
+from tests.reference import region_pool as reference
+
+# A layout and a number of channels that allow each.
+ROUTES = {
+    "direct": ("stepped", 7),
+    "interleaved": ("cropped_channels_last", 37),
+    "staged": ("cropped", 37),
+    "planar": ("cropped", 7),
+    "packed": ("channels_last", 3),
+    "scalar": ("transposed", 7),
+}
+METHODS = [
+    "roi_align avg",
+    "roi_align max",
+    "roi_align onnx_max",
+    "roi_pool max",
+    "roi_pool bilinear",
+]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_forced_route_gives_the_same_bits(backend, route, method, dtype):
+    if backend.cuda_kernels:
+        pytest.skip("these are the CPU's routes")
+    (op, mode), (layout, channels) = method.split(), ROUTES[route]
+    features = LAYOUTS[layout](torch.randn(2, channels, 11, 21).to(dtype))
+    rois = random_rois(6, features.shape, margin=3)
+    if mode == "bilinear":
+        rois[:, 1:] /= torch.tensor([21, 11] * 2)
+
+    def pool(**options):
+        return getattr(backend, op)(features, rois, (3, 5), mode=mode, **options)
+
+    backend.force_route(route)
+    try:
+        forced = pool(), pool(channels_last=True)
+    finally:
+        runs = backend.force_route("")
+    assert runs >= 2
+    assert_equal(forced, (pool(), pool()))
+    assert_rounded(forced[0], getattr(reference, op)(features, rois, (3, 5), mode=mode))
