@@ -122,6 +122,18 @@ def test_compile_follows_a_changed_value(use):
         assert_equal(compiled(value), use(value))
 
 
+@pytest.mark.parametrize("name", ["block_size", "output width", "spatial_scale", "anchor stride"])
+@pytest.mark.parametrize("form", [np.int64, torch.tensor])
+def test_compile_reads_numpy_and_tensors_outside_the_graph(name, form):
+    torch.compiler.reset()
+    use = (INTS | NUMBERS)[name]
+    with pytest.raises(RuntimeError, match=r"\w: \w+ must be a Python number"):
+        torch.compile(use, fullgraph=True, backend="aot_eager")(form(2))
+    compiled = torch.compile(use, backend="aot_eager")
+    for value in 2, 3:
+        assert_equal(compiled(form(value)), use(value))
+
+
 @needs_torchscript
 @each_of(INTS | NUMBERS)
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")

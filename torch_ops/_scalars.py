@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from torch_ops._torch import carries_gradient
+from torch_ops._torch import break_graph, carries_gradient
 
 # By the names that schemas use.
 _EXPECTED = {"int": "an int", "float": "a number", "bool": "a bool"}
@@ -29,6 +29,13 @@ def is_sequence(value: Any) -> bool:
     return not isinstance(value, (int, float)) and getattr(value, "ndim", 0) > 0
 
 
+def _read(op: str, name: str, value: Any) -> Any:
+    # torch.compile treats NumPy's numbers as tensors, and a graph cannot pass one as a number.
+    if torch.compiler.is_dynamo_compiling():
+        break_graph(f"{op}: {name} must be a Python number for the call to be in one graph")
+    return value.item()
+
+
 def scalar(op: str, name: str, kind: str, value: Any) -> Any:
     """`value` as an "int", "float" or "bool". A size that is symbolic or traced stays so."""
     number = value
@@ -43,9 +50,9 @@ def scalar(op: str, name: str, kind: str, value: Any) -> Any:
             )
         if torch.jit.is_tracing():
             return value
-        number = value.item()
+        number = _read(op, name, value)
     elif not isinstance(value, (int, float)) and getattr(value, "ndim", None) == 0:  # NumPy's
-        number = value.item()
+        number = _read(op, name, value)
 
     if isinstance(number, (int, torch.SymInt, torch.SymBool)) and kind == "int":
         return number

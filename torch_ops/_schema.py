@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
+from torch.overrides import is_tensor_like
 
 from torch_ops import _torch
 from torch_ops._labelled import unlabelled
@@ -47,7 +49,7 @@ class Parameter:
         if isinstance(value, _PLAIN[self.kind]) and self.kind in _OBJECTS:
             return value
         # Such as torch.fx's proxies, which torch.ops hands the call to.
-        if not isinstance(value, (Tensor, int, float)) and hasattr(value, "__torch_function__"):
+        if not is_compiling() and not isinstance(value, Tensor) and is_tensor_like(value):
             return value
         if self.kind in _OBJECTS:
             refuse_type(op, name, _OBJECTS[self.kind], value)

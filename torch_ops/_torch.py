@@ -97,6 +97,10 @@ def example_size(size: torch.SymInt) -> int:
     return int(size.node.hint or 0)
 
 
+def break_graph(reason: str) -> None:
+    torch._dynamo.graph_break(msg=reason)
+
+
 def script_function(qualified_name: str, graph: Any) -> Any:
     return torch._C._create_function_from_graph(qualified_name, graph)
 

@@ -39,13 +39,20 @@ constexpr KnownType kKnownTypes[] = {
     {ScalarType::Bool, DType::kBool, "bool", 0, 1},
     {ScalarType::ComplexFloat, DType::kOther, "complex64", -kFloatMax, kFloatMax},
     {ScalarType::ComplexDouble, DType::kOther, "complex128", -INFINITY, INFINITY},
+    {ScalarType::ComplexHalf, DType::kOther, "complex32", -65504, 65504},
+    {ScalarType::Float8_e5m2, DType::kOther, "float8_e5m2", -57344, 57344},
+    {ScalarType::Float8_e5m2fnuz, DType::kOther, "float8_e5m2fnuz", -57344, 57344},
+    {ScalarType::Float8_e4m3fn, DType::kOther, "float8_e4m3fn", -448, 448},
+    {ScalarType::Float8_e4m3fnuz, DType::kOther, "float8_e4m3fnuz", -240, 240},
+    {ScalarType::Float8_e8m0fnu, DType::kOther, "float8_e8m0fnu", 0x1p-127, 0x1p127},
 };
 
 KnownType describe(ScalarType type) {
   for (const KnownType& known : kKnownTypes) {
     if (known.scalar_type == type) return known;
   }
-  return {type, DType::kOther, torch::headeronly::toString(type), -INFINITY, INFINITY};
+  // torch cannot fill the others, such as packed bits, with a number.
+  return {type, DType::kOther, torch::headeronly::toString(type), 0, 0};
 }
 
 bool is_quantised(ScalarType type) {
@@ -145,8 +152,11 @@ Pattern Call::encode(const char* name, double value, const TensorView& like) con
   const KnownType type = describe(like.scalar_type);
   const bool in_range = value >= type.lowest && value <= type.highest;
   const bool whole_only = !is_floating(type.dtype) && type.dtype != DType::kOther;
-  check(whole_only ? in_range && value == std::floor(value) : in_range || !std::isfinite(value),
-        name, " must be a", whole_only ? " whole" : "", " number from ", type.lowest, " to ",
+  const bool has_infinity = like.element_bytes > 1 || like.scalar_type == ScalarType::Float8_e5m2;
+  const bool is_special = std::isnan(value) || (std::isinf(value) && has_infinity);
+  check(type.highest > 0, name, " must be 0 for ", type.name, "; got ", value);
+  check(whole_only ? in_range && value == std::floor(value) : in_range || is_special, name,
+        " must be a", whole_only ? " whole" : "", " number from ", type.lowest, " to ",
         type.highest, " for ", type.name, "; got ", value);
 
   const int64_t count = sizeof pattern / like.element_bytes, stride = 1;

@@ -46,9 +46,5 @@ def suppress(
 
 
 def rescale(boxes: Tensor, old_shape: tuple[int, int], new_shape: tuple[int, int]) -> Tensor:
-    # The ratios are rounded to float32, as torchvision's are.
-    ratios = torch.tensor(list(new_shape), device="cpu").float() / torch.tensor(
-        list(old_shape), device="cpu"
-    )
-    sides = [side * ratios[1 - index % 2] for index, side in enumerate(boxes.unbind(1))]
-    return torch.stack(sides, 1)
+    ratios = [new_shape[1] / old_shape[1], new_shape[0] / old_shape[0]]
+    return torch.stack([side * ratios[index % 2] for index, side in enumerate(boxes.unbind(1))], 1)

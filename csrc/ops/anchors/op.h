@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "binding/tensor.h"
+#include "binding/boxes.h"
 #include "ops/anchors/params.h"
 
 namespace torch_ops::anchors {
@@ -17,7 +17,7 @@ Tensor grid_anchors(const Tensor& base_anchors, int64_t grid_height, int64_t gri
   const TensorView base = call.view("base_anchors", base_anchors);
   const bool quantised = base.dtype == DType::kInt16;
   const auto is_positive = [](double value) { return value >= 1e-30 && value <= 1e30; };
-  check(base.rank() == 2 && base.sizes[1] == 4, "base_anchors must be [A, 4]; got ", base.sizes);
+  check(is_table(base, 4), "base_anchors must be [A, 4]; got ", base.sizes);
   check(quantised || is_floating(base.dtype),
         "base_anchors must be floating, or int16 with quant_scale; got ",
         TypeName{base.scalar_type});
@@ -38,7 +38,7 @@ Tensor grid_anchors(const Tensor& base_anchors, int64_t grid_height, int64_t gri
   const Params params{base.data,
                       base.sizes[0],
                       base.strides[0],
-                      base.strides[1],
+                      base.strides[base.rank() - 1],
                       result.mutable_data_ptr(),
                       grid_height,
                       grid_width,
