@@ -15,10 +15,10 @@ demo: build
 test: build
 	$(IN_VENV) python -m pytest $(ARGS)
 
-# The same library on the newest torch, without the tests that compile for each version.
+# The same library on the newest torch, without the tests of kernels that no version changes.
 test-newest: build .venv-newest/ready
 	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" python -m pytest \
-		-k "not launcher and not test_cuda_" $(ARGS)
+		-k "not (launcher or test_cuda_ or baseline or avx512 or two_to_the_31)" $(ARGS)
 
 # In place and incremental. The .pth file makes the checkout importable from any folder.
 build: .venv/ready

@@ -40,7 +40,8 @@ class Sample:
 class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, operator, types, arguments=(), options=None):
         if operator.namespace == "torch_ops":
-            self.call = operator, list(arguments)
+            defaults = [each.default_value for each in operator._schema.arguments[len(arguments) :]]
+            self.call = operator, [*arguments, *defaults]
         return operator(*arguments, **options or {})
 
 

@@ -16,7 +16,7 @@ def raise_with_true_type(op: str, error: RuntimeError) -> None:
         raise MemoryError(f"{op}: out of memory on cpu: cannot allocate scratch space") from None
     if "Not yet supported ScalarType" in message:  # from the stable ABI, ahead of our check
         raise ValueError(f"{op}: dtype must be a common floating type, or uint8") from None
-    if source == op and fault.startswith("CUDA out of memory."):
+    if fault.startswith("CUDA out of memory."):
         raise torch.OutOfMemoryError(message) from None
     if source == op and not fault.startswith(_RUNTIME_FAULTS):
         raise ValueError(message) from None

@@ -31,18 +31,28 @@ def decode(coder: BoxCoder, deltas: Tensor, anchors: Tensor, shape: tuple[int, i
     """`[K, 4]`, decoded in at least float32 and clipped."""
     deltas = widened(deltas)
     anchors = anchors.to(deltas.dtype)
-    deltas = torch.stack([deltas[:, i] / weight for i, weight in enumerate(list(coder.weights))], 1)
-    size = anchors[:, 2:] - anchors[:, :2]
-    centre = deltas[:, :2] * size + (anchors[:, :2] + 0.5 * size)
-    half = 0.5 * (deltas[:, 2:].clamp(max=coder.bbox_xform_clip).exp() * size)
+    dx, dy, dw, dh = deltas.unbind(1)
+    wx, wy, ww, wh = coder.weights
+    shift, growth = torch.stack([dx / wx, dy / wy], 1), torch.stack([dw / ww, dh / wh], 1)
+    start, end = anchors.chunk(2, 1)
+    size = end - start
+    centre = shift * size + start.add(size, alpha=0.5)
+    half = 0.5 * (growth.clamp(max=coder.bbox_xform_clip).exp() * size)
     return clip_boxes_to_image(torch.cat([centre - half, centre + half], 1), shape)
+
+
+def take(
+    rows: Tensor, boxes: Tensor, scores: Tensor, labels: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    return boxes.index_select(0, rows), scores.index_select(0, rows), labels.index_select(0, rows)
 
 
 def suppress(
     boxes: Tensor, scores: Tensor, labels: Tensor, threshold: float, limit: int
 ) -> dict[str, Tensor]:
     kept = batched_nms(boxes, scores, labels, threshold, limit)
-    return {"boxes": boxes[kept], "scores": scores[kept], "labels": labels[kept]}
+    boxes, scores, labels = take(kept, boxes, scores, labels)
+    return {"boxes": boxes, "scores": scores, "labels": labels}
 
 
 def rescale(boxes: Tensor, old_shape: tuple[int, int], new_shape: tuple[int, int]) -> Tensor:

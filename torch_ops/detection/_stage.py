@@ -32,20 +32,16 @@ def needs_torchvision(tensor: Tensor) -> bool:
     )
 
 
-def _home_of(function: Any) -> str:
+def _is_genuine(function: Any, name: str) -> bool:
+    if not isinstance(function, FunctionType):
+        return False
     # functools.wraps copies a function's name and module, but not its globals.
-    return function.__globals__.get("__name__", "") if isinstance(function, FunctionType) else ""
-
-
-def _is_unpatched(owner: Any, name: str) -> bool:
-    found: Any = getattr(owner, name, None)
-    if isinstance(found, MethodType) and found.__self__ is owner:
-        found = found.__func__
+    home = function.__globals__.get("__name__", "")
+    if home.startswith(("torchvision.", "torch_ops.")):
+        return function.__code__.co_name == name
     # These wrap torchvision's functions without changing what they compute.
-    while _home_of(found).startswith(("torch.jit.", "torch.fx.")):
-        found = getattr(found, "__wrapped__", None)
-    is_genuine = _home_of(found).startswith(("torchvision.", "torch_ops."))
-    return is_genuine and found.__code__.co_name == name
+    is_wrapper = home.startswith(("torch.jit.", "torch.fx."))
+    return is_wrapper and _is_genuine(getattr(function, "__wrapped__", None), name)
 
 
 def replaced(owner: Any, *names: str) -> str | None:
@@ -54,7 +50,10 @@ def replaced(owner: Any, *names: str) -> str | None:
     Comparing with a copy would miss a patch that is older than our import.
     """
     for name in names:
-        if not _is_unpatched(owner, name):
+        found = getattr(owner, name, None)
+        if isinstance(found, MethodType) and found.__self__ is owner:
+            found = found.__func__
+        if not _is_genuine(found, name):
             return f"{name} has been replaced"
     return None
 

@@ -171,12 +171,15 @@ class SSD(TorchvisionsSSD, Stage):
         if not torch.jit.is_scripting():
             if self._customisation() or needs_torchvision(logits):
                 return super().postprocess_detections(head_outputs, image_anchors, image_shapes)
-        by_class = logits.softmax(-1)[:, :, 1:].transpose(1, 2)
-        best, best_rows = by_class.topk(min(self.topk_candidates, logits.shape[1]), sorted=False)
+        probabilities = logits.softmax(-1)[:, :, 1:]
+        has_candidate = probabilities.detach().amax(2) > self.score_thresh
         found: list[dict[str, Tensor]] = []
         for index, shape in enumerate(image_shapes):
-            classes, ranks = (best[index] > self.score_thresh).nonzero().unbind(1)
-            rows, scores = best_rows[index][classes, ranks], best[index][classes, ranks]
+            rows = has_candidate[index].nonzero()[:, 0]
+            by_class = probabilities[index].index_select(0, rows).t()
+            best, places = by_class.topk(min(self.topk_candidates, rows.shape[0]), sorted=False)
+            classes, ranks = (best > self.score_thresh).nonzero().unbind(1)
+            rows, scores = rows[places[classes, ranks]], best[classes, ranks]
             deltas = head_outputs["bbox_regression"][index][rows]
             boxes = decode(self.box_coder, deltas, image_anchors[index][rows], shape)
             found.append(

@@ -20,7 +20,7 @@ from torchvision.models.detection.transform import (
 from torch_ops._call import call
 from torch_ops._size_table import size_table
 from torch_ops._torch import has_forward_hooks
-from torch_ops.detection._boxes import decode, labels_of, match, rescale, suppress
+from torch_ops.detection._boxes import decode, labels_of, match, rescale, suppress, take
 from torch_ops.detection._convolutions import SafeConvolutions
 from torch_ops.detection._stage import (
     Stage,
@@ -188,16 +188,13 @@ class RoIHeads(TorchvisionsHeads, Stage):
         all_boxes, all_scores, all_labels = [], [], []
         for index, shape in enumerate(image_shapes):
             # Only the pairs of proposal and class that score well enough are decoded.
-            pairs = (probabilities[index][:, 1:] > self.score_thresh).nonzero()
-            rows, labels = pairs[:, 0], pairs[:, 1] + 1
-            boxes = decode(
-                self.box_coder, deltas[index][rows, labels], proposals[index][rows], shape
-            )
+            rows, labels = (probabilities[index][:, 1:] > self.score_thresh).nonzero().unbind(1)
+            labels = labels + 1
+            anchors = proposals[index].index_select(0, rows)
+            boxes = decode(self.box_coder, deltas[index][rows, labels], anchors, shape)
             large = (boxes[:, 2:] - boxes[:, :2] >= 1e-2).all(1).nonzero()[:, 0]
-            scores = probabilities[index][rows, labels]
-            found = suppress(
-                boxes[large], scores[large], labels[large], self.nms_thresh, self.detections_per_img
-            )
+            boxes, scores, labels = take(large, boxes, probabilities[index][rows, labels], labels)
+            found = suppress(boxes, scores, labels, self.nms_thresh, self.detections_per_img)
             all_boxes.append(found["boxes"])
             all_scores.append(found["scores"])
             all_labels.append(found["labels"])
