@@ -132,6 +132,12 @@ TORCH_OPS_INLINE double read_number(const void* data, DType type, int64_t index)
   }
 }
 
+template <class Real>
+TORCH_OPS_INLINE Real read_as(const void* data, DType type, int64_t index) {
+  if (type == DType::kFloat32) return static_cast<const float*>(data)[index];
+  return static_cast<Real>(read_number(data, type, index));
+}
+
 // These call visit(T{}) with the C++ type of a DType.
 TORCH_OPS_EITHER_SIDE
 template <class Visit>

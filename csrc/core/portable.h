@@ -28,13 +28,17 @@
 
 namespace torch_ops {
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_impossible() {
+  throw std::logic_error("cannot happen: a kernel of torch_ops got a case that it does not have");
+}
+
 // Ends a switch that has a case for every value that the argument checks let through.
 [[noreturn]] TORCH_OPS_INLINE void impossible() {
 #ifdef __CUDA_ARCH__
   __trap();
   __builtin_unreachable();
 #else
-  throw std::logic_error("cannot happen: a kernel of torch_ops got a case that it does not have");
+  throw_impossible();
 #endif
 }
 

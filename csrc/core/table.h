@@ -13,9 +13,7 @@ struct Table {
 
   template <class Real = double>
   TORCH_OPS_INLINE Real at(int64_t row, int64_t column = 0) const {
-    const int64_t index = row * row_stride + column * column_stride;
-    return dtype == DType::kFloat32 ? static_cast<const float*>(data)[index]
-                                    : static_cast<Real>(read_number(data, dtype, index));
+    return read_as<Real>(data, dtype, row * row_stride + column * column_stride);
   }
 };
 

@@ -40,7 +40,11 @@ TORCH_OPS_INLINE V fold_batch(V column, const Tap<Real>* taps, int count, int x,
   decltype(read(0, 0)) pixels[kBatch] = {};
   TORCH_OPS_UNROLL
   for (int i = 0; i < kBatch; ++i) {
+#ifdef __CUDA_ARCH__
     if (i == 0 || i < count) pixels[i] = read(taps[i].pixel, x);
+#else
+    pixels[i] = read(taps[i < count ? i : 0].pixel, x);  // a spare read costs less than a branch
+#endif
   }
   TORCH_OPS_UNROLL
   for (int i = 0; i < kBatch; ++i) {

@@ -20,6 +20,16 @@ struct Level {
   Head scores, deltas;
   Table anchors;
   int32_t shapes, height, width;
+
+  // Value `i` of the `count` that a head has for a candidate.
+  template <class Real>
+  TORCH_OPS_INLINE Real at(const Head& head, int64_t image, int32_t index, int64_t count,
+                           int i) const {
+    const int32_t cell = index / shapes, shape = index % shapes, y = cell / width, x = cell % width;
+    const int64_t offset = image * head.image_stride + (shape * count + i) * head.channel_stride +
+                           y * head.row_stride + x * head.column_stride;
+    return read_as<Real>(head.data, head.dtype, offset);
+  }
 };
 
 struct Params {

@@ -40,18 +40,15 @@ struct Source {
     });
   }
 
+  TORCH_OPS_INLINE Real score(int64_t image, int part, int32_t index) const {
+    const Level& level = params.levels[part];
+    return level.at<Real>(level.scores, image, index, 1, 0);
+  }
+
   TORCH_OPS_INLINE Candidate read(int64_t image, int part, int32_t index) const {
     const Level& level = params.levels[part];
-    const int32_t cell = index / level.shapes, shape = index % level.shapes;
-    const int32_t y = cell / level.width, x = cell % level.width;
-    const auto at = [&](const Head& head, int64_t channel) {
-      return static_cast<Real>(read_number(head.data, head.dtype,
-                                           image * head.image_stride +
-                                               channel * head.channel_stride + y * head.row_stride +
-                                               x * head.column_stride));
-    };
-    const auto delta = [&](int i) { return at(level.deltas, 4 * int64_t{shape} + i); };
-    return {at(level.scores, shape),
+    const auto delta = [&](int i) { return level.at<Real>(level.deltas, image, index, 4, i); };
+    return {score(image, part, index),
             {{delta(0), delta(1)}, {delta(2), delta(3)}},
             Shape::read(level.anchors, index)};
   }
