@@ -42,7 +42,7 @@ STABLE_TORCH_LIBRARY(torch_ops, library) {
   library.def(
       "resized_crops(Tensor[] images, bool images_are_listed, Tensor[] boxes, bool "
       "boxes_per_image, SymInt output_height, SymInt output_width, float[]? mean, float[]? std, "
-      "bool antialias, ScalarType dtype, bool channels_last) -> Tensor");
+      "bool antialias, ScalarType dtype, bool channels_last, str dtype_name=\"\") -> Tensor");
   library.def(
       "paste_masks(Tensor masks, Tensor boxes, SymInt image_height, SymInt image_width, float? "
       "threshold, bool torchvision_backward=False) -> Tensor");

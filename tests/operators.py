@@ -140,6 +140,10 @@ def crop(images: Tensor, rois: Tensor):
     return torch_ops.resized_crops([images[0], images[1, :, 4:]], rois, (5, 9), [0.5], [2.0])
 
 
+def crop_to_bfloat16(images: Tensor, rois: Tensor):
+    return torch_ops.resized_crops(images, rois, 4, dtype=torch.bfloat16)
+
+
 def paste(masks: Tensor, boxes: Tensor):
     return torch_ops.paste_masks(masks, boxes, (30, 40))
 
@@ -169,6 +173,7 @@ SAMPLES = {
     "match_boxes": Sample("match_boxes", match, _two_box_sets, differentiable=False),
     "generate_proposals": Sample("generate_proposals", propose, _network_outputs),
     "multiscale_roi_align": Sample("multiscale_roi_align", align_pyramid, _map_and_rois),
+    "resized_crops narrowed": Sample("resized_crops", crop_to_bfloat16, _map_and_rois),
     "resized_crops": Sample("resized_crops", crop, _map_and_rois),
     "paste_masks": Sample("paste_masks", paste, _masks_and_boxes),
 }

@@ -90,7 +90,7 @@ def test_a_result_that_is_not_differentiated_is_no_obstacle(sample):
     def scaled(factor):
         return factor * total(sample.call(first, *rest))
 
-    one = torch.tensor(1.0)
+    one = total(expected).new_ones(())
     assert_equal(torch.func.grad(scaled)(one), total(expected))
     assert_equal(torch.func.jvp(scaled, (one,), (one,))[1], total(expected))
 

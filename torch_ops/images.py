@@ -39,7 +39,11 @@ def resized_crops(
     image_tensors, listed = tensor_list("resized_crops", "images", images)
     box_tensors, per_image = tensor_list("resized_crops", "boxes", boxes)
     height, width = pair("resized_crops", "output_size", output_size)
+    dtype_name = ""
     if not torch.jit.is_scripting():
+        if torch.compiler.is_exporting() and isinstance(dtype, torch.dtype):
+            # AOTInductor may mistake the dtype, but for float32 only as another valid one.
+            dtype, dtype_name = torch.float32, str(dtype).removeprefix("torch.")
         mean = None if mean is None else number_list(mean)
         std = None if std is None else number_list(std)
     arguments = (
@@ -54,6 +58,7 @@ def resized_crops(
         antialias,
         dtype,
         channels_last,
+        dtype_name,
     )
     if not torch.jit.is_scripting():
         return call("resized_crops", arguments)
@@ -94,7 +99,9 @@ def _fake_resized_crops(
     antialias: bool,
     dtype: torch.dtype,
     channels_last: bool,
+    dtype_name: str = "",
 ) -> Tensor:
+    dtype = getattr(torch, dtype_name) if dtype_name else dtype
     shape = sum(each.shape[0] for each in boxes), images[0].shape[-3], height, width
     return _layout.empty(images[0], shape, channels_last, dtype)
 

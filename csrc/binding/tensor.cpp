@@ -119,6 +119,13 @@ std::ostream& operator<<(std::ostream& stream, TypeName name) {
 
 DType dtype_of(ScalarType type) { return describe(type).dtype; }
 
+ScalarType type_named(const Check& check, const std::string& name) {
+  for (const KnownType& known : kKnownTypes) {
+    if (known.name == name) return known.scalar_type;
+  }
+  check.fail("dtype must be a type that can be computed with; got ", name);
+}
+
 Device device_of(const Tensor& tensor) {
   Device device{0, tensor.get_device_index()};
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_device_type(tensor.get(), &device.type));

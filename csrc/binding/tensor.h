@@ -4,6 +4,7 @@
 #include <torch/csrc/stable/tensor.h>
 
 #include <algorithm>
+#include <string>
 
 #include "core/check.h"
 #include "core/dtype.h"
@@ -48,6 +49,9 @@ struct TypeName {
 std::ostream& operator<<(std::ostream& stream, TypeName name);
 
 DType dtype_of(ScalarType type);
+
+// By its Python name.
+ScalarType type_named(const Check& check, const std::string& name);
 
 // One call of an operator, on the device of its first tensor.
 class Call {

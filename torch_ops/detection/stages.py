@@ -184,7 +184,7 @@ class RoIHeads(TorchvisionsHeads, Stage):
                 return super().postprocess_detections(*arguments)
         counts = [boxes.shape[0] for boxes in proposals]
         probabilities = class_logits.softmax(-1).split(counts)
-        deltas = box_regression.flatten(1).unflatten(1, (class_logits.shape[1], 4)).split(counts)
+        deltas = box_regression.reshape(sum(counts), class_logits.shape[1], 4).split(counts)
         all_boxes, all_scores, all_labels = [], [], []
         for index, shape in enumerate(image_shapes):
             # Only the pairs of proposal and class that score well enough are decoded.

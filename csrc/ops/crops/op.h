@@ -56,8 +56,11 @@ template <class Backend>
 Tensor resized_crops(const std::vector<Tensor>& images, bool images_are_listed,
                      const std::vector<Tensor>& boxes, bool boxes_per_image, int64_t output_height,
                      int64_t output_width, const Values& mean, const Values& deviation,
-                     bool antialias, ScalarType dtype, bool channels_last) {
+                     bool antialias, ScalarType dtype, bool channels_last,
+                     const std::string& dtype_name) {
   const Check check{"resized_crops"};
+  // Exports name the type, since older versions of AOTInductor pass on the wrong ScalarType.
+  if (!dtype_name.empty()) dtype = type_named(check, dtype_name);
   const auto count = static_cast<int64_t>(images.size());
   check(count == 1 || (images_are_listed && count > 1),
         "images must be one batch, or a list of at least one image; got ", count, " tensors");
