@@ -33,12 +33,12 @@ def test_interleaved_pooling_moves_sixteen_bytes_at_a_time():
         "/dev/stdout",
         f"-I{native.SOURCE}",
     ]
-    ptx = subprocess.check_output([*command, native.SOURCE / "ops/region_pool/cuda.cu"], text=True)
+    ptx = subprocess.check_output([*command, native.SOURCE / "pool/cuda/run.cu"], text=True)
     kernels = [each for each in ptx.split(".entry ") if re.match(r"\w*pool_kernel\w*Lb1E", each)]
     assert len(kernels) == 16
     for kernel in kernels:
         assert re.search(r"ld(\.global)?(\.nc)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
-        assert re.search(r"st(\.global)?(\.wb)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
+        assert re.search(r"st(\.global)?(\.cs)?\.(v4\.[ubf]32|v2\.[ubf]64)", kernel)
 
 
 def test_a_cuda_tensor_without_cuda_kernels_gets_the_reason_and_the_remedy():

@@ -175,14 +175,7 @@ Pattern Call::encode(const char* name, double value, const TensorView& like) con
   return pattern;
 }
 
-Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
-  if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
-    check.fail<std::runtime_error>(
-        "cannot give the gradient that ", needs_gradient_,
-        " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
-        "training, use torchvision's or torch's own operator.");
-  }
-  const auto code = static_cast<int32_t>(type);
+std::vector<int64_t> Call::dense_strides(Dims sizes, ScalarType type, bool channels_last) const {
   const auto element_size = size_of(type);
   std::vector<int64_t> strides(sizes.rank);
   int64_t bytes = element_size;
@@ -195,9 +188,21 @@ Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
   for (int64_t axis = sizes.rank - 1; axis >= 0; --axis) {
     if (!channels_last || axis != 1) place(axis);
   }
+  return strides;
+}
 
-  const bool is_empty = std::count(sizes.begin(), sizes.end(), 0) > 0;
-  if (device.is_cpu() && !is_empty && host_would_refuse(bytes))
+Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
+  if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
+    check.fail<std::runtime_error>(
+        "cannot give the gradient that ", needs_gradient_,
+        " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
+        "training, use torchvision's or torch's own operator.");
+  }
+  const auto code = static_cast<int32_t>(type);
+  const std::vector<int64_t> strides = dense_strides(sizes, type, channels_last);
+  int64_t bytes = size_of(type);
+  for (const int64_t size : sizes) bytes *= size;
+  if (device.is_cpu() && host_would_refuse(bytes))
     fail_for_memory(*this, "allocate ", bytes, " bytes for a tensor of shape ", sizes);
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(sizes.rank, sizes.values, strides.data(), code, device.type,
