@@ -1,32 +1,26 @@
 """Times operators beside their peers, after checking that the results agree."""
 
 import argparse
+import pkgutil
 import random
 import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves
 
-from benchmarks import (
-    anchors,
-    boxes,
-    images,
-    measure,
-    multiscale,
-    proposals,
-    rearrange,
-    region_pool,
-    upsample,
-)
-from benchmarks.case import Case, Peer, Setup
+import benchmarks
+from benchmarks import chart, measure
+from benchmarks.case import Case, Setup
+from tests.reference.engines import Peer
 
-SUITES = [region_pool, rearrange, upsample, anchors, boxes, proposals, multiscale, images]
 INTERFACES = ["function", "module", "script", "compile"]
 REFERENCES = ["torch", "torchvision"]  # the peers whose results we promise
 MIB = 1 << 20
@@ -61,6 +55,13 @@ class Report:
             f"{self.name}\n  {self.ratio:6.1f}x of {self.target:g}x, {verdict}: "
             f"{', '.join(columns)}, floor {self.floor * 1e3:.3g} ms"
         )
+
+
+def suites() -> list[ModuleType]:
+    """Every module here that has `standard_cases` and `random_case`."""
+    names = (each.name for each in pkgutil.iter_modules(benchmarks.__path__))
+    modules = (import_module(f"benchmarks.{name}") for name in names if name != "__main__")
+    return [module for module in modules if hasattr(module, "standard_cases")]
 
 
 def through(interface: str, setup: Setup) -> Callable[[], Any]:
@@ -146,7 +147,7 @@ def main() -> int:
     warnings.filterwarnings("ignore", module="torch.profiler")
     torch.set_num_threads(args.threads)
     reports = []
-    for suite in SUITES:
+    for suite in suites():
         draw = random.Random(args.random)
         cases = (
             suite.standard_cases()
@@ -163,8 +164,6 @@ def main() -> int:
         timed = (report for report in reports if report.peers)
         print(*sorted(timed, key=lambda report: report.ratio)[: args.worst], sep="\n")
     if args.chart:
-        from benchmarks import chart  # needs matplotlib, which a GPU machine may lack
-
         chart.draw({report.name: report.ratio for report in reports if report.peers}, args.chart)
     wrong = [report.name for report in reports if report.disagrees]
     print(f"{len(reports)} cases; results that differ from torch's or torchvision's: {wrong or 0}")

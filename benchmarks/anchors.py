@@ -5,7 +5,8 @@ import random
 import torch
 
 import torch_ops
-from benchmarks.case import Case, Cases, Peer, Setup, type_name
+from benchmarks.case import Case, Cases, Setup, type_name
+from tests.reference.engines import Peer
 
 
 def _case(count: int, grid: tuple[int, int], stride: int, dtype: torch.dtype) -> Case:

@@ -9,8 +9,10 @@ from torch import Tensor
 from torchvision.models.detection._utils import Matcher
 
 import torch_ops
-from benchmarks import engines
-from benchmarks.case import IMAGE_SIZE, Case, Cases, Peer, Setup, clustered_boxes, random_boxes
+from benchmarks.case import Case, Cases, Setup
+from tests.reference import engines
+from tests.reference.engines import Peer
+from tests.reference.scenes import IMAGE_SIZE, clustered_boxes, random_boxes
 
 
 def _same_indices(ours: Tensor, theirs: Tensor) -> bool:

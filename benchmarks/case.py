@@ -1,6 +1,5 @@
 """What a benchmark case is, and the inputs that several operators' cases share."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,18 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-IMAGE_SIZE = (800, 1216)
-
-
-@dataclass
-class Peer:
-    """Another library's way to get a case's result."""
-
-    run: Callable[[], Any]
-    # Brings what `run` returned into our form, outside the timing.
-    result: Callable[[Any], Any] = lambda output: output
-    # The last run's time in seconds, where the wall clock would include other work.
-    own_time: Callable[[], float] | None = None
+from tests.reference.engines import Peer
 
 
 @dataclass
@@ -53,29 +41,6 @@ Cases = Iterator[Case]
 def on_gpu(*cases: Case) -> Cases:
     """Cases that are timed on a GPU alone."""
     return (replace(case, gpu_only=True) for case in cases)
-
-
-def random_boxes(
-    count: int, sides: tuple[float, float], image_size: tuple[int, int] = IMAGE_SIZE
-) -> Tensor:
-    """`[count, 4]`: log-uniform in size, from 1:2 to 2:1, and placed uniformly on the image."""
-    side = torch.empty(count, 1).uniform_(math.log(sides[0]), math.log(sides[1])).exp()
-    stretch = torch.empty(count, 1).uniform_(-0.5, 0.5).exp2()
-    limits = torch.tensor(image_size[::-1], dtype=torch.float32)
-    size = torch.minimum(side * torch.cat([stretch, 1 / stretch], 1), limits - 1)
-    corner = torch.rand(count, 2) * (limits - 1 - size)
-    return torch.cat([corner, corner + size], 1)
-
-
-def clustered_boxes(
-    count: int, sides: tuple[float, float], image_size: tuple[int, int] = IMAGE_SIZE
-) -> Tensor:
-    """As a detector makes them: about 40 jittered copies of each object."""
-    objects = random_boxes(max(count // 40, 1), sides, image_size)
-    boxes = objects[torch.randint(len(objects), (count,))]
-    size = (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
-    limits = torch.tensor(image_size[::-1]).repeat(2) - 1
-    return (boxes + size * 0.1 * torch.randn(count, 4).clamp(-3, 3)).clamp(min=0).minimum(limits)
 
 
 def type_name(dtype: torch.dtype) -> str:

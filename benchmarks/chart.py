@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import matplotlib
-from matplotlib.figure import Figure
-
 
 def draw(ratios: dict[str, float], path: Path) -> None:
     """`ratios` maps each case's name, which starts with its operator, to its ratio."""
+    import matplotlib  # only here, since a GPU machine may lack it
+    from matplotlib.figure import Figure
+
     rows: dict[str, list[float]] = {}
     for name, ratio in ratios.items():
         rows.setdefault(name.split()[0], []).append(ratio)

@@ -5,29 +5,18 @@ import copy
 from functools import partial
 
 import torch
-from torch import Tensor, nn
 from torchvision.models import get_model
 
 import torch_ops
 from benchmarks import measure
-from benchmarks.case import IMAGE_SIZE, Peer
+from tests.reference.engines import Peer
+from tests.reference.scenes import IMAGE_SIZE, calibrated
 
 MODELS = [
     "fasterrcnn_resnet50_fpn",
     "maskrcnn_resnet50_fpn",
     "keypointrcnn_resnet50_fpn",
 ]
-
-
-@torch.no_grad()
-def calibrated(model: nn.Module, images: list[Tensor]) -> nn.Module:
-    """Takes batch norm's statistics from one batch, so that random weights give usual values."""
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-    batch, _ = model.get_submodule("transform")(images)
-    model.get_submodule("backbone")(batch.tensors)
-    return model.eval()
 
 
 @torch.no_grad()

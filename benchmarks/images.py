@@ -9,7 +9,9 @@ from torchvision.models.detection.roi_heads import paste_masks_in_image
 from torchvision.transforms.v2 import functional as transforms
 
 import torch_ops
-from benchmarks.case import IMAGE_SIZE, Case, Cases, Peer, Setup, describe, random_boxes, random_map
+from benchmarks.case import Case, Cases, Setup, describe, random_map
+from tests.reference.engines import Peer
+from tests.reference.scenes import IMAGE_SIZE, random_boxes
 
 
 def _crops(

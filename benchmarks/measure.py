@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.case import Peer
+from tests.reference.engines import Peer
 
 
 def median_seconds(peer: Peer, budget: float, pause: float = 0.02) -> float:

@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 
 import torch_ops
-from benchmarks import engines
-from benchmarks.case import Case, Cases, Peer, Setup, describe, on_gpu, random_map
+from benchmarks.case import Case, Cases, Setup, describe, on_gpu, random_map
+from tests.reference import engines
+from tests.reference.engines import Peer
 
 
 def _case(

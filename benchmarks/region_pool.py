@@ -10,19 +10,10 @@ import torchvision
 from torch import Tensor
 
 import torch_ops
-from benchmarks import engines
-from benchmarks.case import (
-    IMAGE_SIZE,
-    Case,
-    Cases,
-    Peer,
-    Setup,
-    clustered_boxes,
-    describe,
-    on_gpu,
-    random_boxes,
-    random_map,
-)
+from benchmarks.case import Case, Cases, Setup, describe, on_gpu, random_map
+from tests.reference import engines
+from tests.reference.engines import Peer
+from tests.reference.scenes import IMAGE_SIZE, clustered_boxes, random_boxes
 
 
 @dataclass(frozen=True)
@@ -92,10 +83,9 @@ class Pooling:
 
     def _agrees(self, ours: Tensor, theirs: Tensor) -> bool:
         difference = (ours - theirs.to(ours)).abs()
-        if ours.element_size() == 2:  # some peers compute coordinates in the half type
-            return bool(difference.mean() < 0.1)
         # Engines round a few bin edges otherwise, and so read another pixel.
-        return bool((difference > 1e-3).float().mean() < 0.01)
+        tolerance = max(1e-3, torch.finfo(ours.dtype).eps)
+        return bool((difference > tolerance).float().mean() < 0.01)
 
     def _torchvision(self, features: Tensor, rois: Tensor, options: dict[str, Any]) -> Peer | None:
         if (self.op, self.mode) not in (("roi_align", "avg"), ("roi_pool", "max")):
@@ -103,7 +93,11 @@ class Pooling:
         function = getattr(torchvision.ops, self.op)
         if self.dtype == torch.bfloat16:
             return Peer(lambda: function(features.float(), rois.float(), **options).bfloat16())
-        return Peer(partial(function, features, rois, **options))
+        run = partial(function, features, rois, **options)
+        if self.dtype == torch.float16:
+            # It would compute coordinates in that type, so its float32 result is the one to equal.
+            return Peer(run, lambda _: function(features.float(), rois.float(), **options))
+        return Peer(run)
 
     def _onnx_runtime(self, features: Tensor, rois: Tensor, scale: float) -> Peer | None:
         if (self.op, self.mode) == ("roi_pool", "max"):

@@ -11,7 +11,8 @@ from functools import partial
 import torch
 
 from benchmarks import measure, region_pool
-from benchmarks.case import Case, Peer
+from benchmarks.case import Case
+from tests.reference.engines import Peer
 
 ROUTES = ["direct", "interleaved", "staged", "planar", "packed", "scalar"]
 CHOSEN = ""

@@ -5,7 +5,8 @@ import random
 import torch
 
 import torch_ops
-from benchmarks.case import Case, Cases, Peer, Setup, describe, on_gpu, random_map
+from benchmarks.case import Case, Cases, Setup, describe, on_gpu, random_map
+from tests.reference.engines import Peer
 
 
 def _case(

@@ -12,7 +12,7 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.ops import MultiScaleRoIAlign
 
 import torch_ops
-from benchmarks.detector import calibrated
+from tests.reference.scenes import calibrated
 
 CLASSES, CHANNELS = 4, 32
 KINDS = ["Faster", "Mask", "Keypoint", "RetinaNet", "FCOS", "SSD"]

@@ -10,7 +10,6 @@ from torch.autograd import forward_ad
 from torchvision.models import detection
 
 import torch_ops
-from benchmarks.detector import calibrated
 from tests.detectors import (
     KINDS,
     assert_same_detections,
@@ -22,6 +21,7 @@ from tests.detectors import (
     targets,
     with_accelerated,
 )
+from tests.reference.scenes import calibrated
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 RCNN = {"grid_anchors", "generate_proposals", "multiscale_roi_align", "batched_nms"}

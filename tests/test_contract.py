@@ -23,6 +23,35 @@ def test_importing_needs_only_torch():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+WITHOUT_PRIVATE_NAMES = """
+import pytest, torch
+from torch.autograd import forward_ad
+with pytest.MonkeyPatch.context() as patch:
+    for name in (
+        "_are_functorch_transforms_active",
+        "_any_requires_grad",
+        "_dispatch_tls_is_dispatch_key_excluded",
+        "_dispatch_tls_set_dispatch_key_excluded",
+        "_AutoDispatchBelowAutograd",
+        "_after_autograd_keyset",
+    ):
+        patch.delattr(torch._C, name)
+    patch.delattr(forward_ad, "_current_level")
+    patch.delattr(torch.autograd.function, "_SingleLevelFunction")
+    import torch_ops
+x = torch.rand(1, 4, 2, 2)
+assert torch_ops.pixel_shuffle(x, 2).equal(torch.pixel_shuffle(x, 2))
+with pytest.raises(NotImplementedError), forward_ad.dual_level():
+    torch_ops.pixel_shuffle(forward_ad.make_dual(x, x), 2)
+with pytest.raises(NotImplementedError):
+    torch_ops.pixel_shuffle(x.requires_grad_(), 2).sum().backward()
+"""
+
+
+def test_a_torch_without_the_private_names_gets_the_plain_route():
+    subprocess.run([sys.executable, "-c", WITHOUT_PRIVATE_NAMES], check=True)
+
+
 def test_opcheck(sample):
     results = torch.library.opcheck(*sample.native_call(5))
     assert set(results.values()) == {"SUCCESS"}
@@ -106,9 +135,10 @@ def test_tensors_that_are_not_plain_are_refused(sample, spoil, message):
 
 def test_mixed_devices_are_refused(sample):
     first, *rest = sample.inputs(2)
-    if rest:
-        with pytest.raises(ValueError, match=f"{sample.op}: .*device"):
-            sample.call(first, *(each.to("meta") for each in rest))
+    if not rest:
+        pytest.skip("it takes one tensor")
+    with pytest.raises(ValueError, match=f"{sample.op}: .*device"):
+        sample.call(first, *(each.to("meta") for each in rest))
 
 
 def test_an_empty_list_made_into_a_tensor_is_no_boxes(backend):

@@ -45,6 +45,20 @@ def test_kernels_know_no_torch():
             )
 
 
+def test_tests_import_neither_the_benchmarks_nor_each_other():
+    for path in native.HERE.parent.rglob("*.py"):
+        assert not re.search(r"^(from|import) (benchmarks|tests\.test_)", path.read_text(), re.M), (
+            path
+        )
+
+
+def test_every_family_has_one_name():
+    root = native.SOURCE.parent
+    for family in (native.SOURCE / "ops").iterdir():
+        for pattern in "torch_ops/{}.py", "benchmarks/{}.py", "tests/test_{}*.py", "docs/{}.md":
+            assert any(root.glob(pattern.format(family.name))), pattern.format(family.name)
+
+
 def test_the_shape_of_boxes_is_a_parameter():
     kept, *agree = subprocess.check_output([native.build_other_shape()], text=True).split()
     assert 300 < int(kept) < 1200

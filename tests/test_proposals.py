@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_ops
-from benchmarks import proposals as peers
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
 from tests.reference import boxes as reference
+from tests.reference import proposals as peers
 from torch_ops._size_table import _written_by_kernels
 
 BASE = torch.tensor([[-8.0, -8, 8, 8], [-20, -10, 20, 10], [-12, -24, 12, 24]])

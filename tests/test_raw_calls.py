@@ -61,11 +61,21 @@ def changed(draw, kind, value):
     return draw.choice({"float": NUMBERS, "str": WORDS, "bool": [False, True]}.get(str(kind), INTS))
 
 
-def would_fill_the_memory(operator, arguments):
+def fake_results(operator, arguments):
+    """None where the fake kernel has no answer."""
     with contextlib.suppress(Exception):
-        results = operator(*tree_map_only(torch.Tensor, lambda each: each.to("meta"), arguments))
-        return any(1e5 < each.numel() < 1e14 for each in tree_leaves(results))
-    return False
+        return tree_leaves(operator(*tree_map_only(torch.Tensor, on_meta, arguments)))
+
+
+def on_meta(tensor):
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def form(tensor):
+    strides = [
+        stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1
+    ]
+    return tensor.shape, tensor.dtype, tensor.numel() and strides
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -77,7 +87,8 @@ def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
         weights = [4 if "Tensor" in str(kind) else 1 for kind in kinds]
         for index in draw.choices(range(len(kinds)), weights, k=draw.randint(1, 3)):
             arguments[index] = changed(draw, kinds[index], arguments[index])
-        if would_fill_the_memory(operator, arguments):
+        fakes = fake_results(operator, arguments)
+        if any(1e5 < each.numel() < 1e14 for each in fakes or []):  # would fill the memory
             continue
         try:
             result = operator(*backend.to_device(arguments))
@@ -87,6 +98,8 @@ def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
             dense = partial(torch.clone, memory_format=torch.contiguous_format)
             again = operator(*backend.to_device(tree_map_only(torch.Tensor, dense, arguments)))
             assert_equal(result, again)
+            if not SAMPLES[name].data_dependent:
+                assert list(map(form, fakes)) == list(map(form, tree_leaves(result)))
             answered += 1
             continue
         assert f"{SAMPLES[name].op}: " in refusal

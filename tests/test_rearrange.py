@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_ops
-from benchmarks import engines
 from tests.helpers import EVERY_SIZE, LAYOUTS, assert_same_bits, random_bits
+from tests.reference import engines
 from tests.reference import rearrange as reference
 
 

@@ -15,24 +15,8 @@ from tests.helpers import (
     needs_torchscript,
     random_rois,
 )
+from tests.pooling import each_method, rois_for
 from tests.reference import region_pool as reference
-
-METHODS = [
-    ("roi_align", "avg"),
-    ("roi_align", "max"),
-    ("roi_align", "onnx_max"),
-    ("roi_pool", "max"),
-    ("roi_pool", "bilinear"),
-]
-each_method = pytest.mark.parametrize(("op", "mode"), METHODS)
-
-
-def rois_for(mode, count, shape):
-    """Boxes on the map and over its edges, in the mode's coordinates."""
-    rois = random_rois(count, shape, margin=3)
-    if mode == "bilinear":
-        rois[:, 1:] /= torch.tensor([shape[3], shape[2]] * 2)
-    return rois
 
 
 @each_method

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import torch_ops
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, assert_rounded
+from tests.pooling import each_method, rois_for
 from tests.reference import region_pool as reference
-from tests.test_region_pool import each_method, rois_for
 
 MAP = torch.arange(1.0, 129).reshape(2, 1, 8, 8)
 ROIS = torch.tensor([[0.0, 1, 1, 6, 5]])

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from tests.helpers import LAYOUTS, assert_equal, assert_rounded, random_rois
+from tests.helpers import LAYOUTS, assert_equal, assert_rounded
+from tests.pooling import each_method, rois_for
 from tests.reference import region_pool as reference
 
 # A layout and a number of channels that allow each.
@@ -15,26 +16,17 @@ ROUTES = {
     "packed": ("channels_last", 3),
     "scalar": ("transposed", 7),
 }
-METHODS = [
-    "roi_align avg",
-    "roi_align max",
-    "roi_align onnx_max",
-    "roi_pool max",
-    "roi_pool bilinear",
-]
 
 
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("method", METHODS)
+@each_method
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_a_forced_route_gives_the_same_bits(backend, route, method, dtype):
+def test_a_forced_route_gives_the_same_bits(backend, route, op, mode, dtype):
     if backend.cuda_kernels:
         pytest.skip("these are the CPU's routes")
-    (op, mode), (layout, channels) = method.split(), ROUTES[route]
+    layout, channels = ROUTES[route]
     features = LAYOUTS[layout](torch.randn(2, channels, 11, 21).to(dtype))
-    rois = random_rois(6, features.shape, margin=3)
-    if mode == "bilinear":
-        rois[:, 1:] /= torch.tensor([21, 11] * 2)
+    rois = rois_for(mode, 6, features.shape)
 
     def pool(**options):
         return getattr(backend, op)(features, rois, (3, 5), mode=mode, **options)

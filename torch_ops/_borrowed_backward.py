@@ -4,6 +4,7 @@ Both operators are linear in their first argument, and torchvision gives their b
 So nothing is kept but the boxes, and backward runs torchvision's function on zeros.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -50,11 +51,15 @@ def _paste(masks: Tensor, boxes: Tensor, height: int, width: int, *options: Any)
 _TORCHVISIONS: dict[str, Any] = {"multiscale_roi_align": _pool, "paste_masks": _paste}
 
 
+def _apply(change: Callable[[Tensor], Tensor], argument: Tensor | list[Tensor]) -> Any:
+    return change(argument) if isinstance(argument, Tensor) else [change(each) for each in argument]
+
+
 def _gradients(name: str, gradient: Tensor, zeros: Any, *rest: Any) -> list[Tensor]:
     """For each tensor of the first argument, whose place `zeros` takes."""
     create_graph = torch.is_grad_enabled()
     with _torch.autograd_restored(), torch.enable_grad():
-        leaves = _torch.tree_map(lambda each: each.detach().requires_grad_(), zeros)
+        leaves = _apply(lambda each: each.detach().requires_grad_(), zeros)
         result = _TORCHVISIONS[name](leaves, *rest)
     if not result.requires_grad:  # there were no boxes
         return [each.new_zeros(each.shape) for each in items_of(zeros)]
@@ -76,7 +81,7 @@ class _Borrowed(torch.autograd.Function):
         ctx.operator, ctx.takes_list = name, isinstance(first, list)
         ctx.shapes = [each.shape for each in inputs]
         # The caller is free to change the boxes before backward.
-        ctx.rest = [_torch.tree_map(torch.clone, boxes), *options]
+        ctx.rest = [_apply(torch.clone, boxes), *options]
         return result
 
     @staticmethod

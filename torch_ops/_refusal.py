@@ -9,21 +9,8 @@ from torch import Tensor
 from torch_ops import _torch
 from torch_ops._native import LIBRARY
 
-_REPLACEMENTS = {
-    "roi_align": "torchvision.ops.roi_align",
-    "roi_pool": "torchvision.ops.roi_pool",
-    "multiscale_roi_align": "torchvision.ops.MultiScaleRoIAlign",
-    "grid_anchors": "torchvision's AnchorGenerator",
-    "box_iou": "torchvision.ops.box_iou",
-    "generate_proposals": "torchvision's BoxCoder.decode and filter_proposals",
-    "resized_crops": "torchvision.transforms.v2.functional.resized_crop",
-    "paste_masks": "torchvision's paste_masks_in_image",
-    "depth_to_space": "torch.nn.functional.pixel_shuffle, or reshape and permute",
-    "space_to_depth": "torch.nn.functional.pixel_unshuffle, or reshape and permute",
-    "pixel_shuffle": "torch.nn.functional.pixel_shuffle",
-    "pixel_unshuffle": "torch.nn.functional.pixel_unshuffle",
-    "deconv_upsample": "torch.nn.functional.conv_transpose1d, 2d or 3d",
-}
+# By operator: what to use where a gradient is needed.
+REPLACEMENTS: dict[str, str] = {}
 
 
 def _require_zero(derivative: Tensor, name: str, shape: list[int]) -> Tensor:
@@ -31,7 +18,7 @@ def _require_zero(derivative: Tensor, name: str, shape: list[int]) -> Tensor:
     if derivative.any():
         raise NotImplementedError(
             f"{name} is forward only, but a gradient flows through its result. Where one is "
-            f"needed, use {_REPLACEMENTS[name]}."
+            f"needed, use {REPLACEMENTS[name]}."
         )
     return derivative.new_zeros(shape)
 
@@ -73,7 +60,7 @@ def refusing(name: str, result: Any, inputs: list[Tensor]) -> Any:
     results = list(result) if isinstance(result, tuple) else [result]
     differentiable = filter(is_differentiable, inputs)
     with _torch.allow_kernel_functions():
-        tied = _Refusal.apply(name, results, *differentiable)  # type: ignore[attr-defined]
+        tied = _Refusal.apply(name, results, *differentiable)
     return tied if isinstance(result, tuple) else tied[0]
 
 
@@ -81,7 +68,7 @@ def _autograd_kernel(keys: torch.DispatchKeySet, *arguments: Any) -> Tensor:
     # A gradient that is zero may still have a derivative of its own.
     derivative, name, _ = arguments
     zeros = _torch.redispatch_below_autograd(_no_gradient, keys, arguments)
-    return refusing(name, zeros, [derivative]) if _torch.may_need_gradient(arguments) else zeros
+    return refusing(name, zeros, [derivative]) if _torch.may_need_gradient([derivative]) else zeros
 
 
 def _batched(info: Any, axes: Any, *arguments: Any) -> tuple[Tensor, None]:

@@ -1,5 +1,6 @@
 """What every operator registers from Python: a fake kernel and an autograd kernel."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
@@ -12,7 +13,7 @@ from torch_ops._borrowed_backward import with_torchvisions_backward
 from torch_ops._call import OPERATORS
 from torch_ops._errors import raise_with_true_type
 from torch_ops._native import LIBRARY, WHY_NO_CUDA
-from torch_ops._refusal import is_differentiable, refusing
+from torch_ops._refusal import REPLACEMENTS, is_differentiable, refusing
 from torch_ops._schema import Operator, tensors_in
 
 _Fake = TypeVar("_Fake", bound=Callable[..., Any])
@@ -26,27 +27,28 @@ def _autograd_kernel(operator: Operator, keys: torch.DispatchKeySet, *arguments:
         raise_with_true_type(operator.name, error)
         raise
     first = result[0] if isinstance(result, tuple) else result
-    if not _torch.may_need_gradient(arguments) or not is_differentiable(first):
+    tensors = tensors_in(arguments)
+    if not _torch.may_need_gradient(tensors) or not is_differentiable(first):
         return result
-    # The dispatcher leaves out trailing arguments that have their defaults.
-    named = {each.name: value for each, value in zip(operator.parameters, arguments, strict=False)}
     is_plain_backward = not _torch.in_forward_mode() and not _torch.in_func_transform()
-    if named.get("torchvision_backward") and is_plain_backward:
+    if operator.named(arguments).get("torchvision_backward") and is_plain_backward:
         return with_torchvisions_backward(operator.name, result, arguments)
-    return refusing(operator.name, result, tensors_in(arguments))
+    return refusing(operator.name, result, tensors)
 
 
 def _rehearse(operator: Operator, arguments: tuple[Any, ...]) -> None:
     """Runs the C++ checks on zeros of the example's shapes, since no ONNX graph ever will."""
 
     def stand_in(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [stand_in(each) for each in value]
         if isinstance(value, Tensor):
-            shape = [stand_in(size) for size in value.shape]
+            shape = stand_in(value.shape)
             return torch.zeros((), dtype=value.dtype, device="cpu").expand(shape)
         return _torch.example_size(value) if isinstance(value, torch.SymInt) else value
 
     with _torch.real_tensors():
-        operator.overload(*_torch.tree_map(stand_in, arguments))
+        operator.overload(*stand_in(arguments))
 
 
 def _checked_fake(operator: Operator, fake: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,7 +58,8 @@ def _checked_fake(operator: Operator, fake: Callable[..., Any], *arguments: Any)
         raise ValueError(f"{operator.name}: tensors must be on one device; got {sorted(devices)}")
     if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
         _rehearse(operator, arguments)
-    return fake(*arguments)
+    named = operator.named(arguments)
+    return fake(**{name: named[name] for name in inspect.signature(fake).parameters})
 
 
 def _explain_missing_cuda(name: str, *arguments: Any) -> NoReturn:
@@ -67,8 +70,13 @@ def _explain_missing_cuda(name: str, *arguments: Any) -> NoReturn:
     )
 
 
-def register_operator(name: str) -> Callable[[_Fake], _Fake]:
-    """Completes the native operator `name`, with the decorated function as its fake kernel."""
+def register_operator(name: str, differentiable: str = "") -> Callable[[_Fake], _Fake]:
+    """Completes the native operator `name`, with the decorated function as its fake kernel.
+
+    That function gets the arguments that it names as the schema does, and no others.
+    An operator with a floating result names its `differentiable` replacement.
+    """
+    REPLACEMENTS[name] = differentiable
 
     def register(fake: _Fake) -> _Fake:
         operator = OPERATORS[name] = Operator(name)

@@ -31,6 +31,7 @@ class Parameter:
     kind: str
     is_list: bool
     is_optional: bool
+    default: Any
 
     def plain_types(self) -> tuple[type, ...]:
         types = (list,) if self.is_list else _PLAIN[self.kind]
@@ -62,7 +63,8 @@ def _parameter(argument: Any) -> Parameter:
         kind = kind.getElementType()
     if is_list := kind.kind() == "ListType":
         kind = kind.getElementType()
-    return Parameter(argument.name, str(kind).replace("SymInt", "int"), is_list, is_optional)
+    name = str(kind).replace("SymInt", "int")
+    return Parameter(argument.name, name, is_list, is_optional, argument.default_value)
 
 
 class Operator:
@@ -81,6 +83,12 @@ class Operator:
         ]
         kinds = [each.kind for each in self.parameters]
         self.up_to_last_tensor = slice(len(kinds) - kinds[::-1].index("Tensor"))
+
+    def named(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
+        """The dispatcher leaves out trailing arguments that have their defaults."""
+        defaults = [each.default for each in self.parameters[len(arguments) :]]
+        pairs = zip(self.parameters, [*arguments, *defaults], strict=True)
+        return {parameter.name: value for parameter, value in pairs}
 
     def convert(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         pairs = zip(self.parameters, arguments, strict=True)

@@ -1,44 +1,70 @@
-"""The private names of torch that the package uses."""
+"""The private names of torch that the package uses.
+
+Where one that an ordinary call needs is missing, the call takes a slower route of public ones.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import reduce
 from typing import Any
 
 import torch
-from torch import is_grad_enabled, nn
-from torch._functorch.utils import enable_single_level_autograd_function
-from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch import Tensor, is_grad_enabled, nn
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function_unary
-from torch.utils import _pytree
-from torch.utils._python_dispatch import _disable_current_modes
 
-in_func_transform = torch._C._are_functorch_transforms_active
+
+def _find(path: str, start: Any = torch) -> Any:
+    return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), start)
+
+
+_in_func_transform = _find("_C._are_functorch_transforms_active")
+_any_requires_grad = _find("_C._any_requires_grad")
+_is_excluded = _find("_C._dispatch_tls_is_dispatch_key_excluded")
+_set_excluded = _find("_C._dispatch_tls_set_dispatch_key_excluded")
+_BelowAutograd = _find("_C._AutoDispatchBelowAutograd")
+_AFTER_AUTOGRAD = _find("_C._after_autograd_keyset")
+_AUTOGRAD = _find("DispatchKey.AutogradFunctionality")
+_KNOWS_FORWARD_MODE = _find("_current_level", forward_ad) is not None
+_HAS_SHORTCUT = _KNOWS_FORWARD_MODE and None not in (
+    _in_func_transform,
+    _any_requires_grad,
+    _is_excluded,
+    _set_excluded,
+    _AUTOGRAD,
+    _find("ops.aten.alias.default._op"),
+)
+
 # Unlike autograd.Function, it works inside a dispatcher kernel under torch.func.
-KernelFunction = torch.autograd.function._SingleLevelFunction
-allow_kernel_functions = enable_single_level_autograd_function
-tree_map = _pytree.tree_map
-_any_requires_grad = torch._C._any_requires_grad
-_is_excluded = torch._C._dispatch_tls_is_dispatch_key_excluded
-_set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
-_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
+KernelFunction: Any = _find("autograd.function._SingleLevelFunction") or torch.autograd.Function
+allow_kernel_functions = (
+    _find("_functorch.utils.enable_single_level_autograd_function") or nullcontext
+)
+
+
+def in_func_transform() -> bool:
+    return _in_func_transform is not None and _in_func_transform()
 
 
 def in_forward_mode() -> bool:
-    return forward_ad._current_level >= 0
+    return _KNOWS_FORWARD_MODE and forward_ad._current_level >= 0
 
 
-def may_need_gradient(arguments: tuple[Any, ...]) -> bool:
-    return in_forward_mode() or (is_grad_enabled() and _any_requires_grad(*arguments))
-
-
-def carries_gradient(tensor: torch.Tensor) -> bool:
-    """Whether any kind of derivative would be lost by reading its value."""
-    if in_func_transform() and torch._C._functorch.is_gradtrackingtensor(tensor):
-        return True
-    if in_forward_mode() and forward_ad.unpack_dual(tensor).tangent is not None:
+def _has_derivative(tensor: Tensor) -> bool:
+    may_be_dual = in_forward_mode() or not _KNOWS_FORWARD_MODE
+    if may_be_dual and forward_ad.unpack_dual(tensor).tangent is not None:
         return True
     return is_grad_enabled() and tensor.requires_grad
+
+
+def may_need_gradient(tensors: list[Tensor]) -> bool:
+    return in_forward_mode() or any(map(_has_derivative, tensors))
+
+
+def carries_gradient(tensor: Tensor) -> bool:
+    """Whether any kind of derivative would be lost by reading its value."""
+    is_tracked = in_func_transform() and torch._C._functorch.is_gradtrackingtensor(tensor)
+    return is_tracked or _has_derivative(tensor)
 
 
 def without_subclass(tensor: torch.Tensor) -> torch.Tensor:
@@ -56,8 +82,10 @@ def call_quickly(overload: Any, arguments: tuple[Any, ...], tensors: slice) -> A
 
     No argument may be a tensor subclass, and none outside `tensors` a tensor.
     """
+    if not _HAS_SHORTCUT:
+        return overload(*arguments)
     # Transforms and modes can hide that a tensor needs a gradient.
-    if in_func_transform() or has_torch_function_unary(None) or _is_excluded(_AUTOGRAD):
+    if _in_func_transform() or has_torch_function_unary(None) or _is_excluded(_AUTOGRAD):
         return overload._op(*arguments)
     if forward_ad._current_level >= 0 or (
         is_grad_enabled() and _any_requires_grad(*arguments[tensors])
@@ -73,8 +101,12 @@ def call_quickly(overload: Any, arguments: tuple[Any, ...], tensors: slice) -> A
 def redispatch_below_autograd(
     overload: Any, keys: torch.DispatchKeySet, arguments: tuple[Any, ...]
 ) -> Any:
-    with torch._C._AutoDispatchBelowAutograd():
-        return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+    if _BelowAutograd is None or _AFTER_AUTOGRAD is None:
+        for key in torch.DispatchKey.AutogradFunctionality, torch.DispatchKey.AutogradOther:
+            keys = keys.remove(key)
+        return overload.redispatch(keys, *arguments)
+    with _BelowAutograd():
+        return overload.redispatch(keys & _AFTER_AUTOGRAD, *arguments)
 
 
 @contextmanager
@@ -88,6 +120,9 @@ def autograd_restored() -> Iterator[None]:
 @contextmanager
 def real_tensors() -> Iterator[None]:
     """Steps outside the fake tensors and the recording of an export."""
+    from torch._subclasses.fake_tensor import unset_fake_temporarily
+    from torch.utils._python_dispatch import _disable_current_modes
+
     with unset_fake_temporarily(), _disable_current_modes(), torch._C.DisableTorchFunction():
         yield
 

@@ -36,6 +36,6 @@ def grid_anchors(
     return torch.ops.torch_ops.grid_anchors(*arguments)
 
 
-@register_operator("grid_anchors")
-def _fake_grid_anchors(base_anchors: Tensor, height: int, width: int, *options: object) -> Tensor:
-    return base_anchors.new_empty(height * width * base_anchors.shape[0], 4)
+@register_operator("grid_anchors", "torchvision's AnchorGenerator")
+def _fake_grid_anchors(base_anchors: Tensor, grid_height: int, grid_width: int) -> Tensor:
+    return base_anchors.new_empty(grid_height * grid_width * base_anchors.shape[0], 4)

@@ -74,15 +74,15 @@ def match_boxes(
 
 @register_operator("nms")
 @register_operator("batched_nms")
-def _fake_nms(boxes: Tensor, *others: object) -> Tensor:
+def _fake_nms(boxes: Tensor) -> Tensor:
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
 
 
-@register_operator("box_iou")
+@register_operator("box_iou", "torchvision.ops.box_iou")
 def _fake_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
     return boxes1.new_empty(boxes1.shape[0], boxes2.shape[0], dtype=real_type(boxes1, boxes2))
 
 
 @register_operator("match_boxes")
-def _fake_match_boxes(gt_boxes: Tensor, anchors: Tensor, *options: object) -> Tensor:
+def _fake_match_boxes(anchors: Tensor) -> Tensor:
     return anchors.new_empty(anchors.shape[0], dtype=torch.int64)

@@ -86,29 +86,24 @@ def paste_masks(
     return torch.ops.torch_ops.paste_masks(masks, boxes, height, width, threshold)
 
 
-@register_operator("resized_crops")
+@register_operator("resized_crops", "torchvision.transforms.v2.functional.resized_crop")
 def _fake_resized_crops(
     images: list[Tensor],
-    listed: bool,
     boxes: list[Tensor],
-    per_image: bool,
-    height: int,
-    width: int,
-    mean: list[float] | None,
-    std: list[float] | None,
-    antialias: bool,
+    output_height: int,
+    output_width: int,
     dtype: torch.dtype,
     channels_last: bool,
-    dtype_name: str = "",
+    dtype_name: str,
 ) -> Tensor:
     dtype = getattr(torch, dtype_name) if dtype_name else dtype
-    shape = sum(each.shape[0] for each in boxes), images[0].shape[-3], height, width
+    shape = sum(each.shape[0] for each in boxes), images[0].shape[-3], output_height, output_width
     return _layout.empty(images[0], shape, channels_last, dtype)
 
 
-@register_operator("paste_masks")
+@register_operator("paste_masks", "torchvision's paste_masks_in_image")
 def _fake_paste_masks(
-    masks: Tensor, boxes: Tensor, height: int, width: int, threshold: float | None, *options: bool
+    masks: Tensor, image_height: int, image_width: int, threshold: float | None
 ) -> Tensor:
     dtype = masks.dtype if threshold is None else torch.bool
-    return masks.new_empty(masks.shape[0], 1, height, width, dtype=dtype)
+    return masks.new_empty(masks.shape[0], 1, image_height, image_width, dtype=dtype)

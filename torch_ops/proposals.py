@@ -63,15 +63,13 @@ def generate_proposals(
     return torch.ops.torch_ops.generate_proposals(*arguments)
 
 
-@register_operator("generate_proposals")
+@register_operator("generate_proposals", "torchvision's BoxCoder.decode and filter_proposals")
 def _fake_generate_proposals(
     scores: list[Tensor],
     deltas: list[Tensor],
     anchors: list[Tensor],
     image_sizes: Tensor,
-    pre_nms_top_n: int,
     post_nms_top_n: int,
-    *options: object,
 ) -> tuple[Tensor, Tensor]:
     rows, dtype = image_sizes.shape[0] * post_nms_top_n, real_type(*scores, *deltas, *anchors)
     return image_sizes.new_empty(rows, 5, dtype=dtype), image_sizes.new_empty(rows, dtype=dtype)

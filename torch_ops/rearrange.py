@@ -61,24 +61,24 @@ def _fake_rearrange(input: Tensor, block: int, axes: int, to_space: bool) -> Ten
     return _layout.empty(input, shape, len(batch) == 1 and _layout.is_channels_last(input))
 
 
-@register_operator("depth_to_space")
-def _fake_depth_to_space(input: Tensor, block_size: int, mode: str) -> Tensor:
+@register_operator("depth_to_space", "torch.nn.functional.pixel_shuffle, or reshape and permute")
+def _fake_depth_to_space(input: Tensor, block_size: int) -> Tensor:
     return _fake_rearrange(input, block_size, input.dim() - 2, to_space=True)
 
 
-@register_operator("space_to_depth")
-def _fake_space_to_depth(input: Tensor, block_size: int, mode: str) -> Tensor:
+@register_operator("space_to_depth", "torch.nn.functional.pixel_unshuffle, or reshape and permute")
+def _fake_space_to_depth(input: Tensor, block_size: int) -> Tensor:
     return _fake_rearrange(input, block_size, input.dim() - 2, to_space=False)
 
 
-@register_operator("pixel_shuffle")
-def _fake_pixel_shuffle(input: Tensor, factor: int) -> Tensor:
-    return _fake_rearrange(input, factor, 2, to_space=True)
+@register_operator("pixel_shuffle", "torch.nn.functional.pixel_shuffle")
+def _fake_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    return _fake_rearrange(input, upscale_factor, 2, to_space=True)
 
 
-@register_operator("pixel_unshuffle")
-def _fake_pixel_unshuffle(input: Tensor, factor: int) -> Tensor:
-    return _fake_rearrange(input, factor, 2, to_space=False)
+@register_operator("pixel_unshuffle", "torch.nn.functional.pixel_unshuffle")
+def _fake_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    return _fake_rearrange(input, downscale_factor, 2, to_space=False)
 
 
 class _Blocks(nn.Module):

@@ -1,7 +1,5 @@
 """RoIAlign, RoIPool and RoIAlign over a feature pyramid."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -140,38 +138,25 @@ def multiscale_roi_align(
     return torch.ops.torch_ops.multiscale_roi_align(*arguments)
 
 
-@register_operator("roi_align")
-@register_operator("roi_pool")
+@register_operator("roi_align", "torchvision.ops.roi_align")
+@register_operator("roi_pool", "torchvision.ops.roi_pool")
 def _fake_pool(
-    input: Tensor,
-    boxes: list[Tensor],
-    per_image: bool,
-    batch_indices: Tensor | None,
-    height: int,
-    width: int,
-    *options: Any,
+    input: Tensor, boxes: list[Tensor], output_height: int, output_width: int, channels_last: bool
 ) -> Tensor:
-    shape = sum(each.shape[0] for each in boxes), input.shape[1], height, width
+    shape = sum(each.shape[0] for each in boxes), input.shape[1], output_height, output_width
     dtype = input.dtype if input.is_floating_point() else torch.float32
-    return _layout.empty(input, shape, channels_last=options[-1], dtype=dtype)
+    return _layout.empty(input, shape, channels_last, dtype)
 
 
-@register_operator("multiscale_roi_align")
+@register_operator("multiscale_roi_align", "torchvision.ops.MultiScaleRoIAlign")
 def _fake_multiscale(
     features: list[Tensor],
     boxes: list[Tensor],
-    per_image: bool,
-    height: int,
-    width: int,
-    scales: list[float],
-    ratio: int,
-    aligned: bool,
-    canonical_scale: float,
-    canonical_level: float,
+    output_height: int,
+    output_width: int,
     channels_last: bool,
-    *options: bool,
 ) -> Tensor:
-    return _fake_pool(features[0], boxes, per_image, None, height, width, channels_last)
+    return _fake_pool(features[0], boxes, output_height, output_width, channels_last)
 
 
 class RoIAlign(nn.Module):

@@ -77,10 +77,8 @@ def deconv_padding(
     return result
 
 
-@register_operator("deconv_upsample")
-def _fake_deconv_upsample(
-    input: Tensor, stride: list[int], padding: list[int], value: float
-) -> Tensor:
+@register_operator("deconv_upsample", "torch.nn.functional.conv_transpose1d, 2d or 3d")
+def _fake_deconv_upsample(input: Tensor, stride: list[int], padding: list[int]) -> Tensor:
     shape: list[Any] = list(input.shape)
     for back in range(input.dim() - 2):
         spread = (shape[-1 - back] - 1) * stride[(-1 - back) % len(stride)] + 1

@@ -1,26 +1,15 @@
 """Translates the operators to standard ONNX ones, for `torch.onnx.export`. Needs onnxscript."""
 
+import pkgutil
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-import torch
-
-from torch_ops.onnx import _anchors, _rearrange, _region_pool, _suppression
+from torch_ops.onnx._graph import TRANSLATIONS
 
 
 def translation_table() -> dict[Any, Callable[..., Any]]:
     """The `custom_translation_table` for `torch.onnx.export`, at opset 18 or later."""
-    translations: list[Callable[..., Any]] = [
-        _region_pool.roi_align,
-        _region_pool.roi_pool,
-        _region_pool.multiscale_roi_align,
-        _rearrange.depth_to_space,
-        _rearrange.space_to_depth,
-        _rearrange.pixel_shuffle,
-        _rearrange.pixel_unshuffle,
-        _rearrange.deconv_upsample,
-        _anchors.grid_anchors,
-        _suppression.nms,
-        _suppression.batched_nms,
-    ]
-    return {getattr(torch.ops.torch_ops, each.__name__).default: each for each in translations}
+    for family in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{family.name}")
+    return dict(TRANSLATIONS)

@@ -2,9 +2,18 @@
 
 from onnxscript import opset18 as op
 
-from torch_ops.onnx._graph import Value, constant_like, counting_to, ints, refuse, working_type
+from torch_ops.onnx._graph import (
+    Value,
+    constant_like,
+    counting_to,
+    ints,
+    refuse,
+    translation,
+    working_type,
+)
 
 
+@translation
 def grid_anchors(
     base: Value,
     height: Value,

@@ -1,14 +1,26 @@
 """Small pieces of ONNX graphs."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
+import torch
 from onnxscript import ir
 from onnxscript import opset18 as op
 
 Value = Any  # a node's output in the graph being built
 INT64, FLOAT, DOUBLE = ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
+
+
+_Translation = TypeVar("_Translation", bound=Callable[..., Value])
+TRANSLATIONS: dict[Any, Callable[..., Value]] = {}
+
+
+def translation(function: _Translation) -> _Translation:
+    """Registers the function for the operator of the same name."""
+    TRANSLATIONS[getattr(torch.ops.torch_ops, function.__name__).default] = function
+    return function
 
 
 def refuse(what: str) -> NoReturn:

@@ -6,7 +6,17 @@ from functools import reduce
 from onnxscript import ir
 from onnxscript import opset18 as op
 
-from torch_ops.onnx._graph import DOUBLE, FLOAT, Value, constant_like, ints, refuse, scalar, size_of
+from torch_ops.onnx._graph import (
+    DOUBLE,
+    FLOAT,
+    Value,
+    constant_like,
+    ints,
+    refuse,
+    scalar,
+    size_of,
+    translation,
+)
 
 # ONNX Runtime cannot pad these. float32 holds all their values.
 _UNPADDABLE = (ir.DataType.BFLOAT16, ir.DataType.INT16, ir.DataType.UINT16)
@@ -48,22 +58,27 @@ def _rearrange(input: Value, block: int, mode: str, axes: int, to_space: bool) -
     return op.Reshape(permuted, ints(*merged), allowzero=1)
 
 
+@translation
 def depth_to_space(input: Value, block: int, mode: str) -> Value:
     return _rearrange(input, block, mode, len(input.shape) - 2, to_space=True)
 
 
+@translation
 def space_to_depth(input: Value, block: int, mode: str) -> Value:
     return _rearrange(input, block, mode, len(input.shape) - 2, to_space=False)
 
 
+@translation
 def pixel_shuffle(input: Value, factor: int) -> Value:
     return _rearrange(input, factor, "CRD", 2, to_space=True)
 
 
+@translation
 def pixel_unshuffle(input: Value, factor: int) -> Value:
     return _rearrange(input, factor, "CRD", 2, to_space=False)
 
 
+@translation
 def deconv_upsample(
     input: Value, stride: Sequence[int], padding: Sequence[int], value: float
 ) -> Value:

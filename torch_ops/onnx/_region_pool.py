@@ -21,6 +21,7 @@ from torch_ops.onnx._graph import (
     positions_of,
     refuse,
     size_of,
+    translation,
     working_type,
 )
 
@@ -100,6 +101,7 @@ def _align(
     )
 
 
+@translation
 def roi_align(
     input: Value,
     boxes: Sequence[Value],
@@ -120,6 +122,7 @@ def roi_align(
     return regions.finish(_align(input, regions.corners, regions.images, *options), input)
 
 
+@translation
 def roi_pool(
     input: Value,
     boxes: Sequence[Value],
@@ -145,6 +148,7 @@ def roi_pool(
     return regions.finish(pooled, input)
 
 
+@translation
 def multiscale_roi_align(
     features: Sequence[Value],
     boxes: Sequence[Value],

@@ -5,8 +5,8 @@ import torch
 import torchvision
 from torchvision.ops.poolers import LevelMapper
 
-from benchmarks.case import random_boxes
 from tests.helpers import FLOATS, LAYOUTS, NAN, assert_equal, assert_rounded
+from tests.reference.scenes import random_boxes
 
 STRIDES = (4, 8, 16, 32)
 

@@ -18,6 +18,7 @@ from torch_ops.onnx._graph import (
     positions_of,
     refuse,
     size_of,
+    translation,
 )
 
 _TYPES = ir.DataType
@@ -91,6 +92,7 @@ def _group_keys(groups: Value) -> Value:
     return op.Where(op.IsNaN(groups), constant_like(-1.2345678912345e308, groups), groups)
 
 
+@translation
 def batched_nms(
     boxes: Value, scores: Value, groups: Value, threshold: float, max_output: int | None
 ) -> Value:
@@ -112,5 +114,6 @@ def batched_nms(
     return op.Gather(order, op.Gather(kept, best))
 
 
+@translation
 def nms(boxes: Value, scores: Value, threshold: float, max_output: int | None) -> Value:
     return batched_nms(boxes, scores, None, threshold, max_output)

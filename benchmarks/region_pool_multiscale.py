@@ -6,18 +6,9 @@ import torch
 import torchvision
 
 import torch_ops
-from benchmarks.case import (
-    IMAGE_SIZE,
-    Case,
-    Cases,
-    Peer,
-    Setup,
-    clustered_boxes,
-    describe,
-    on_gpu,
-    random_boxes,
-    random_map,
-)
+from benchmarks.case import Case, Cases, Setup, describe, on_gpu, random_map
+from tests.reference.engines import Peer
+from tests.reference.scenes import IMAGE_SIZE, clustered_boxes, random_boxes
 
 STRIDES = (4, 8, 16, 32)
 

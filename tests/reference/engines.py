@@ -1,13 +1,23 @@
 """ONNX Runtime and OpenVINO as peers, each set up to be as fast as it can."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.case import Peer
+
+@dataclass
+class Peer:
+    """Another library's way to get a case's result."""
+
+    run: Callable[[], Any]
+    # Brings what `run` returned into our form, outside the timing.
+    result: Callable[[Any], Any] = lambda output: output
+    # The last run's time in seconds, where the wall clock would include other work.
+    own_time: Callable[[], float] | None = None
 
 
 def _can_run(inputs: Sequence[Tensor]) -> bool:

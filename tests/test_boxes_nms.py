@@ -6,9 +6,9 @@ import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.case import clustered_boxes, random_boxes
 from tests.helpers import FLOATS, INF, NAN, assert_equal
 from tests.reference import boxes as reference
+from tests.reference.scenes import clustered_boxes, random_boxes
 
 TRIO = torch.tensor([[0.0, 0, 400, 400], [8, 8, 400, 400], [512, 512, 640, 640]])
 FALLING = torch.tensor([0.9, 0.8, 0.7])
@@ -55,6 +55,13 @@ def test_thousands_of_strided_boxes_match_torchvision(backend, scene, threshold)
     assert_equal(
         backend.nms(boxes, scores, threshold), torchvision.ops.nms(boxes, scores, threshold)
     )
+
+
+def test_groups_on_several_threads_match_torchvision(backend, set_threads):
+    set_threads(3)
+    boxes, scores, groups = SCENES["clustered"](3200), torch.rand(3200), torch.randint(7, (3200,))
+    expected = torchvision.ops.nms(boxes.double() + 4096 * groups[:, None], scores.double(), 0.5)
+    assert_equal(backend.batched_nms(boxes.double(), scores, groups, 0.5), expected)
 
 
 def test_an_iou_equal_to_the_threshold_is_kept(backend):

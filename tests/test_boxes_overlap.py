@@ -60,6 +60,14 @@ def test_matches_are_torchvisions_with_ties(backend, truths, grid, thresholds, l
     assert_equal(backend.match_boxes(gt_boxes, anchors, *thresholds, low_quality), expected)
 
 
+def test_low_quality_matches_on_several_threads(backend, set_threads):
+    """Enough pairs that the second pass has two workers as well."""
+    set_threads(3)
+    gt_boxes, anchors = random_boxes(190, 200, 200), random_boxes(8200, 200, 200).round()
+    expected = Matcher(0.95, 0.5, True)(torchvision.ops.box_iou(gt_boxes, anchors))
+    assert_equal(backend.match_boxes(gt_boxes, anchors, 0.95, 0.5, True), expected)
+
+
 def test_a_truth_that_overlaps_nothing_matches_nothing(backend):
     anchors = torch.tensor([[0, 0, 4, 4], [10, 10, 14, 14], [NAN, 0, 4, 4], [3, 3, 3, 3]])
     gt_boxes = torch.tensor([[NAN] * 4, [50, 50, 60, 60], [3, 3, 3, 3], [0, 0, 1, 1]])
