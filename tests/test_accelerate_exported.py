@@ -59,7 +59,6 @@ def test_a_trace_of_a_landscape_image_takes_a_portrait_one(kind):
     torch.testing.assert_close(accelerated(portrait), model(portrait), rtol=1e-4, atol=1e-3)
 
 
-@needs_torchscript
 @pytest.mark.parametrize("kind", ["Mask", "RetinaNet", "SSD"])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 @torch.no_grad()
