@@ -21,7 +21,7 @@ from benchmarks import chart, measure
 from benchmarks.case import Case, Setup
 from tests.reference.engines import Peer
 
-INTERFACES = ["function", "module", "script", "compile"]
+INTERFACES = ["function", "module", "compile", *["script"] * hasattr(torch.jit, "script")]
 REFERENCES = ["torch", "torchvision"]  # the peers whose results we promise
 MIB = 1 << 20
 

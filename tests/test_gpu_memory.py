@@ -44,8 +44,22 @@ def test_pooling(backend, channels, size):
     assert pooled[-1:].equal(torch_ops.roi_align(features, [box], size))
 
 
-def test_running_out_raises_torchs_error_and_does_no_harm(backend):
+def test_a_full_gpu_raises_torchs_own_error(backend):
     base = torch.ones(1000, 4, device="cuda")
-    with pytest.raises(torch.OutOfMemoryError, match=r"grid_anchors: CUDA out of memory\."):
-        torch_ops.grid_anchors(base, 2**14, 1)
-    assert torch_ops.grid_anchors(base, 2, 1).sum() == 24_000
+    with pytest.raises(torch.OutOfMemoryError, match=r"^grid_anchors: CUDA out of memory\."):
+        torch_ops.grid_anchors(base, 2**16, 1)
+    assert torch_ops.grid_anchors(base, 1, 1).equal(base)
+
+
+def test_so_does_a_sort_that_does_not_fit(backend):
+    count = 2**26
+    boxes, scores = (torch.ones(1, device="cuda").expand(size) for size in ((count, 4), count))
+    torch.cuda.empty_cache()
+    # For the candidates and their keys, but not for their order.
+    room = torch.cuda.memory_reserved() + (32 + 6) * count
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        with pytest.raises(torch.OutOfMemoryError, match=r"CUDA out of memory\..*cannot sort"):
+            torch_ops.nms(boxes, scores, 0.5)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)

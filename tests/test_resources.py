@@ -50,28 +50,6 @@ def test_a_result_too_large_for_memory_is_an_error_without_a_stack_trace(capfd):
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
-def test_a_full_gpu_raises_torchs_own_error(backend):
-    base = torch.ones(1000, 4, device="cuda")
-    with pytest.raises(torch.OutOfMemoryError, match=r"^grid_anchors: CUDA out of memory\."):
-        torch_ops.grid_anchors(base, 2**16, 1)
-    assert torch_ops.grid_anchors(base, 1, 1).equal(base)
-
-
-@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
-def test_so_does_a_sort_that_does_not_fit(backend):
-    count = 2**26
-    boxes, scores = (torch.ones(1, device="cuda").expand(size) for size in ((count, 4), count))
-    torch.cuda.empty_cache()
-    room = torch.cuda.memory_reserved() + 6 * count  # for the keys, but not for their order
-    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
-    try:
-        with pytest.raises(torch.OutOfMemoryError, match=r"CUDA out of memory\..*cannot sort"):
-            torch_ops.nms(boxes, scores, 0.5)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
-
-
 SCRATCH_FAILS = """
 import resource, torch, torch_ops
 boxes, scores = torch.tensor([0.0, 0, 1, 1]).expand(2**27, 4), torch.zeros(1).expand(2**27)
