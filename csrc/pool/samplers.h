@@ -1,7 +1,8 @@
 // The one place where a method picks its sampler.
 #pragma once
 
-#include "pool/params.h"
+#include <type_traits>
+
 #include "pool/samplers/align.h"
 #include "pool/samplers/pool.h"
 #include "pool/samplers/resize.h"
@@ -41,19 +42,17 @@ inline SamplerTraits traits_of(Sampling sampling) {
   return traits;
 }
 
-// Calls visit(T{}, std::integral_constant<Reduction>{}). Kernels are compiled for these two, and
-// not for each sampler.
-template <class Visit>
-void with_kernel_types(const Params& params, Visit visit) {
-  with_pixel_type(params.dtype, [&](auto pixel) {
-    with_sampler<float>(params.sampling.method, [&](auto tag) {
-      constexpr Reduction kReduction = decltype(tag)::Type::kReduction;
-      if constexpr (kReduction == Reduction::kMax && sizeof(decltype(pixel)) == 1) {
-        impossible();  // roi_pool takes no masks
-      } else {
-        visit(pixel, std::integral_constant<Reduction, kReduction>{});
-      }
-    });
+// Calls visit(std::integral_constant<Reduction>{}). Kernels are compiled for each element type T
+// and reduction, and not for each sampler.
+template <class T, class Visit>
+void with_reduction(Method method, Visit visit) {
+  with_sampler<float>(method, [&](auto tag) {
+    constexpr Reduction kReduction = decltype(tag)::Type::kReduction;
+    if constexpr (kReduction == Reduction::kMax && sizeof(T) == 1) {
+      impossible();  // roi_pool takes no masks
+    } else {
+      visit(std::integral_constant<Reduction, kReduction>{});
+    }
   });
 }
 

@@ -33,7 +33,9 @@ void write_strip(const Params& params, Range<int64_t> strip, Range<int64_t> rows
   for (int64_t i = 0, anchor = strip.begin % count, x = strip.begin / count; i < strip.size();
        ++i) {
     set(xs[i], 0, anchor, x);
-    if (++anchor == count) anchor = 0, ++x;
+    if (++anchor < count) continue;
+    anchor = 0;
+    ++x;
   }
   for (int64_t y = rows.begin; y < rows.end; ++y) {
     for (int64_t i = 0, anchor = strip.begin % count; i < period; ++i) {

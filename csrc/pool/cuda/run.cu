@@ -95,14 +95,16 @@ bool worth_interleaving(const Params& params) {
 }  // namespace
 
 void run(const CudaContext& context, const Params& params, const std::vector<BoxRows>& boxes) {
-  with_kernel_types(params, [&](auto pixel, auto reduction) {
+  with_pixel_type(params.dtype, [&](auto pixel) {
     using T = decltype(pixel);
-    constexpr Reduction kReduction = decltype(reduction)::value;
-    if constexpr (sizeof(T) > 1) {
-      if (worth_interleaving<T>(params))
-        return launch_pooling<T, kReduction, true>(context, staged<T>(context, params), boxes);
-    }
-    launch_pooling<T, kReduction, false>(context, params, boxes);
+    with_reduction<T>(params.sampling.method, [&](auto reduction) {
+      constexpr Reduction kReduction = decltype(reduction)::value;
+      if constexpr (sizeof(T) > 1) {
+        if (worth_interleaving<T>(params))
+          return launch_pooling<T, kReduction, true>(context, staged<T>(context, params), boxes);
+      }
+      launch_pooling<T, kReduction, false>(context, params, boxes);
+    });
   });
 }
 
