@@ -192,3 +192,17 @@ def test_a_distributed_step_has_the_originals_gradients(tmp_path, monkeypatch):
 def test_a_model_with_nothing_to_replace_is_refused():
     with pytest.raises(ValueError, match="nothing to replace in Linear"):
         torch_ops.accelerate(nn.Linear(1, 1))
+
+
+@pytest.mark.parametrize("kind", ["RetinaNet", "FCOS", "SSD"])
+@torch.no_grad()
+def test_nan_logits_take_no_candidates_place(kind):
+    def spoil(head, inputs, outputs):
+        outputs["cls_logits"][:, ::2, 1] = torch.nan
+        if "bbox_ctrness" in outputs:
+            outputs["bbox_ctrness"][:, ::3] = torch.nan
+
+    original, accelerated = with_accelerated(kind)
+    for model in original, accelerated:
+        model.head.register_forward_hook(spoil)
+    assert_same_detections(accelerated(images()), original(images()))

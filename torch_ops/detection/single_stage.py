@@ -3,6 +3,7 @@
 They score, decode and suppress only the candidates that can make the cut.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -34,14 +35,25 @@ def _custom_selection(model: Any, box_ops: Any) -> str | None:
 
 
 def _scores(logits: Tensor, centredness: Tensor | None) -> Tensor:
-    if centredness is None:
-        return logits.sigmoid()
-    return (logits.sigmoid() * centredness.sigmoid()).sqrt()
+    scores = logits.sigmoid()
+    if centredness is not None:
+        scores = (scores * centredness.sigmoid()).sqrt()
+    # NaN passes no threshold, but would rank first.
+    return scores.masked_fill(scores.isnan(), -math.inf)
 
 
 def _take(table: Tensor, rows: Tensor) -> Tensor:
     """`[N, K, C]` from `[N, A, C]` and `[N, K]`."""
     return table.gather(1, rows[:, :, None].expand(-1, -1, table.shape[2]))
+
+
+def _best_logits(logits: Tensor) -> Tensor:
+    """`[N, A, 1]`, passing over NaN without a second pass over all the classes."""
+    best = logits.amax(2, keepdim=True)
+    images, rows = best[:, :, 0].isnan().nonzero().unbind(1)
+    spoilt = logits[images, rows]
+    best[images, rows] = spoilt.masked_fill(spoilt.isnan(), -math.inf).amax(1, keepdim=True)
+    return best
 
 
 def _best_pairs(
@@ -50,7 +62,7 @@ def _best_pairs(
     """The scores, anchors and classes of each image's `most` best pairs, from `[N, A, C]`."""
     classes = logits.shape[2]
     # Each of them belongs to one of the anchors whose best class is among the best.
-    peaks = _scores(logits.detach().amax(2, keepdim=True), centredness)[:, :, 0]
+    peaks = _scores(_best_logits(logits.detach()), centredness)[:, :, 0]
     rows = peaks.topk(min(most, peaks.shape[1]), sorted=False)[1]
     if centredness is not None:
         centredness = _take(centredness, rows)
