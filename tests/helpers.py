@@ -88,6 +88,12 @@ def assert_rounded(actual, exact):
     torch.testing.assert_close(actual.double(), exact, rtol=rtol, atol=atol, equal_nan=True)
 
 
+def assert_proposals(actual, expected):
+    torch.testing.assert_close(
+        [each.double() for each in actual], list(expected), rtol=0, atol=1e-3
+    )
+
+
 def random_boxes(count, height, width, margin=0.0):
     """`[count, 4]` with ordered corners, up to `margin` outside the map."""
     points = torch.rand(count, 2, 2) * (torch.tensor([width, height]) + 2 * margin) - margin

@@ -11,6 +11,7 @@ from tests.helpers import (
     LAYOUTS,
     NAN,
     assert_equal,
+    assert_proposals,
     assert_rounded,
     assert_same_bits,
     random_bits,
@@ -160,12 +161,10 @@ def network_outputs(images, grids, dtype=torch.float32):
     )
 
 
-def assert_proposals(backend, outputs, *top_n):
+def check_proposals(backend, outputs, *top_n):
     expected = reference_boxes.generate_proposals(*outputs, *top_n, 0.7, 1e-3)
     actual = backend.generate_proposals(*outputs, *top_n, 0.7, 1e-3)
-    torch.testing.assert_close(
-        [each.double() for each in actual], list(expected), rtol=0, atol=1e-3
-    )
+    assert_proposals(actual, expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
@@ -181,10 +180,10 @@ def test_selection_breaks_ties_by_index(backend, scores, dtype):
             level.copy_(level > 2.2)
         if scores == "few finite":
             level[level < 2.2] = -INF
-    assert_proposals(backend, outputs, 100, 120)
+    check_proposals(backend, outputs, 100, 120)
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("pre_nms_top_n", [6000, 17_000])
 def test_proposals_at_their_default_size_and_beyond(backend, pre_nms_top_n):
-    assert_proposals(backend, network_outputs(1, [(80, 80), (5, 5)]), pre_nms_top_n, 300)
+    check_proposals(backend, network_outputs(1, [(80, 80), (5, 5)]), pre_nms_top_n, 300)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torch_ops
-from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
+from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, assert_proposals
 from tests.reference import boxes as reference
 from tests.reference import proposals as peers
 from torch_ops._size_table import _written_by_kernels
@@ -22,12 +22,6 @@ def network_outputs(images, grids, dtype=torch.float32):
         for level, grid in enumerate(grids)
     ]
     return scores, deltas, anchors, torch.tensor([[90, 110], [70, 120], [100, 50]])[:images]
-
-
-def assert_proposals(actual, expected):
-    torch.testing.assert_close(
-        [each.double() for each in actual], list(expected), rtol=0, atol=1e-3
-    )
 
 
 @given(
