@@ -5,7 +5,8 @@ import torch
 
 import torch_ops
 from tests.helpers import INF, NAN
-from tests.operators import SAMPLES, Sample
+from tests.operators import SAMPLES
+from tests.operators.sample import Sample
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

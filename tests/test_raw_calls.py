@@ -13,13 +13,12 @@ from hypothesis import settings
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
-from tests.operators import SAMPLES
+from tests.operators import SAMPLES, words_for
 
 INTS = [-(2**63), -(2**31), -3, -1, 0, 1, 2, 3, 4, 5, 17, 40, 1025]
 INTS += [2**24 - 1, 2**24, 2**31 - 1, 2**31, 2**32 + 1, 2**62, 2**63 - 1]
 NUMBERS = [NAN, INF, -INF, 0.0, -0.0, -1.0, 0.01, 0.5, 1.0, 3.0, 1e-45, 1e-300]
 NUMBERS += [sign * size for sign in (1, -1) for size in (65504.0, 2.0**31, 1e9, 3e38, 1e300)]
-WORDS = ["", "avg", "max", "onnx_max", "bilinear", "DCR", "CRD"]
 TYPES = [*FLOATS, torch.uint8, torch.bool, torch.int16, torch.int32, torch.int64]
 
 
@@ -44,21 +43,23 @@ def changed_tensor(draw, tensor):
     return tensor.unsqueeze(axis) if draw.random() < 0.5 else tensor.sum(axis, dtype=tensor.dtype)
 
 
-def changed(draw, kind, value):
+def changed(draw, kind, value, words):
     if isinstance(kind, torch.OptionalType):
-        return None if draw.random() < 0.2 else changed(draw, kind.getElementType(), value)
+        return None if draw.random() < 0.2 else changed(draw, kind.getElementType(), value, words)
     if isinstance(kind, torch.ListType):
         items = list(value or [])
         if items and draw.random() < 0.3:
             return draw.choices(items, k=draw.choice([0, 1, 2, 3, 6, 9]))
         index = draw.randrange(len(items) or 1)
-        items[index : index + 1] = [changed(draw, kind.getElementType(), [*items, None][index])]
+        items[index : index + 1] = [
+            changed(draw, kind.getElementType(), [*items, None][index], words)
+        ]
         return items
     if isinstance(kind, torch.TensorType):
         return changed_tensor(draw, torch.zeros(4) if value is None else value)
     if isinstance(value, torch.dtype):
         return draw.choice(TYPES)
-    return draw.choice({"float": NUMBERS, "str": WORDS, "bool": [False, True]}.get(str(kind), INTS))
+    return draw.choice({"float": NUMBERS, "str": words, "bool": [False, True]}.get(str(kind), INTS))
 
 
 def fake_results(operator, arguments):
@@ -81,12 +82,13 @@ def form(tensor):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
     draw, answered = random.Random(name), 0
+    words = ["", "unknown", *words_for(name)]
     for _ in range(3 * settings().max_examples):
         operator, arguments = SAMPLES[name].native_call(draw.choice([1, 2, 5, 30]))
         kinds = [each.type for each in operator._schema.arguments]
         weights = [4 if "Tensor" in str(kind) else 1 for kind in kinds]
         for index in draw.choices(range(len(kinds)), weights, k=draw.randint(1, 3)):
-            arguments[index] = changed(draw, kinds[index], arguments[index])
+            arguments[index] = changed(draw, kinds[index], arguments[index], words)
         fakes = fake_results(operator, arguments)
         if any(1e5 < each.numel() < 1e14 for each in fakes or []):  # would fill the memory
             continue

@@ -6,65 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-import torch_ops as ops
-from tests.helpers import Calls, assert_equal, needs_torchscript, random_boxes, reloaded
-
-torch.manual_seed(0)
-MAP, BOXES, SCORES = torch.randn(1, 36, 6, 6), random_boxes(30, 8, 8), torch.rand(30)
-MASKS, GROUPS = torch.rand(30, 1, 4, 4), torch.arange(30) % 2
-HEAD = torch.randn(1, 30, 1, 1), torch.randn(1, 120, 1, 1) / 4, BOXES
-PYRAMID = [MAP, MAP[..., ::2, ::2]], [BOXES]
-
-# Each gives different results for 2 and 3.
-INTS = {
-    "output_size": lambda n: ops.roi_align(MAP, [BOXES], n),
-    "output width": lambda n: ops.roi_pool(MAP, [BOXES], (2, n)),
-    "sampling_ratio": lambda n: ops.roi_align(MAP, [BOXES], 2, 1, n),
-    "pyramid size": lambda n: ops.multiscale_roi_align(*PYRAMID, [n, 2], [1, 0.5], n),
-    "crop size": lambda n: ops.resized_crops(MAP, [BOXES], n),
-    "image_size": lambda n: ops.paste_masks(MASKS, BOXES, (n, 5)),
-    "grid_size": lambda n: ops.grid_anchors(BOXES, (n, 2), 4),
-    "max_output": lambda n: ops.nms(BOXES, SCORES, 0.5, n),
-    "batched max_output": lambda n: ops.batched_nms(BOXES, SCORES, GROUPS, 0.5, n),
-    "pre_nms_top_n": lambda n: ops.generate_proposals(*HEAD, [(8, 8)], n, 5),
-    "post_nms_top_n": lambda n: ops.generate_proposals(*HEAD, [(8, 8)], 9, n),
-    "block_size": lambda n: ops.depth_to_space(MAP, n),
-    "inverse block_size": lambda n: ops.space_to_depth(MAP, n),
-    "upscale_factor": lambda n: ops.pixel_shuffle(MAP, n),
-    "downscale_factor": lambda n: ops.pixel_unshuffle(MAP, n),
-    "stride": lambda n: ops.deconv_upsample(MAP, n),
-    "padding": lambda n: ops.deconv_upsample(MAP, 1, [0, n, 1, 0]),
-    "kernel_size": lambda n: ops.deconv_upsample(MAP, 1, ops.deconv_padding(n, 0, 1)),
-}
-NUMBERS = {
-    "spatial_scale": lambda x: ops.roi_align(MAP, [BOXES], 2, x),
-    "spatial_scales": lambda x: ops.multiscale_roi_align(*PYRAMID, 2, [x, 0.5], 2, False, 4, 0),
-    "canonical_scale": lambda x: ops.multiscale_roi_align(*PYRAMID, 2, [1, 0.5], 2, False, x, 0),
-    "canonical_level": lambda x: ops.multiscale_roi_align(*PYRAMID, 2, [1, 0.5], 2, False, 16, x),
-    "mean and std": lambda x: ops.resized_crops(MAP, [BOXES], 2, [x], [x]),
-    "threshold": lambda x: ops.paste_masks(MASKS * 4, BOXES, 8, x),
-    "anchor stride": lambda x: ops.grid_anchors(BOXES, 2, x),
-    "anchor strides": lambda x: ops.grid_anchors(BOXES, 2, (1, x)),
-    "quant_scale": lambda x: ops.grid_anchors(BOXES.short(), 2, 12, x),
-    "iou_threshold": lambda x: ops.nms(BOXES, SCORES, x / 8),
-    "high_threshold": lambda x: ops.match_boxes(BOXES[:5], BOXES, x / 8, 0.1),
-    "image_sizes": lambda x: ops.generate_proposals(*HEAD, [(x, 8)], 30, 30),
-    "min_size": lambda x: ops.generate_proposals(*HEAD, [(8, 8)], 30, 30, 0.7, x),
-    "value": lambda x: ops.deconv_upsample(MAP, 2, 0, x),
-}
-BOOLS = {
-    "aligned": lambda flag: ops.roi_align(MAP, [BOXES], 2, aligned=flag),
-    "module": lambda flag: ops.RoIAlign(2, 1, 2, flag)(MAP, [BOXES]),
-    "antialias": lambda flag: ops.resized_crops(MAP, [BOXES], 1, antialias=flag),
-    "low quality": lambda flag: ops.match_boxes(BOXES[:5], BOXES[5:], 1, 1, flag),
-    "legacy_plus_one": lambda flag: ops.generate_proposals(*HEAD, [(8, 8)], legacy_plus_one=flag),
-}
-MODULES = {
-    "RoIAlign": lambda n: ops.RoIAlign((n, n), n, n),
-    "RoIPool": lambda n: ops.RoIPool(n, n),
-    "DepthToSpace": lambda n: ops.DepthToSpace(n),
-    "DeconvUpsample": lambda n: ops.DeconvUpsample(n, n, n),
-}
+from tests.helpers import Calls, assert_equal, needs_torchscript, reloaded
+from tests.operators import BOOLS, INTS, MODULES, NUMBERS
+from tests.operators.sample import BOXES, MAP
 
 
 def each_of(table):

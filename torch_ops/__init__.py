@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from torch_ops import boxes, images, region_pool
 from torch_ops._native import library_path
 from torch_ops.anchors import grid_anchors
-from torch_ops.boxes import batched_nms, box_iou, match_boxes, nms
-from torch_ops.images import paste_masks, resized_crops
+from torch_ops.boxes import *  # noqa: F403
+from torch_ops.images import *  # noqa: F403
 from torch_ops.proposals import generate_proposals
 from torch_ops.rearrange import (
     DepthToSpace,
@@ -16,7 +17,7 @@ from torch_ops.rearrange import (
     pixel_unshuffle,
     space_to_depth,
 )
-from torch_ops.region_pool import RoIAlign, RoIPool, multiscale_roi_align, roi_align, roi_pool
+from torch_ops.region_pool import *  # noqa: F403
 from torch_ops.upsample import DeconvUpsample, deconv_padding, deconv_upsample
 
 __version__ = "0.1.0"
@@ -25,28 +26,20 @@ __version__ = "0.1.0"
 __all__ = [
     "DeconvUpsample",
     "DepthToSpace",
-    "RoIAlign",
-    "RoIPool",
     "SpaceToDepth",
-    "batched_nms",
-    "box_iou",
     "deconv_padding",
     "deconv_upsample",
     "depth_to_space",
     "generate_proposals",
     "grid_anchors",
     "library_path",
-    "match_boxes",
-    "multiscale_roi_align",
-    "nms",
-    "paste_masks",
     "pixel_shuffle",
     "pixel_unshuffle",
-    "resized_crops",
-    "roi_align",
-    "roi_pool",
     "space_to_depth",
 ]
+__all__ += boxes.__all__
+__all__ += images.__all__
+__all__ += region_pool.__all__
 
 if TYPE_CHECKING:
     from torch_ops.detection import AnchorGenerator as AnchorGenerator

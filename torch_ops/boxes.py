@@ -7,6 +7,8 @@ from torch_ops._call import call
 from torch_ops._layout import real_type
 from torch_ops._registration import register_operator
 
+__all__ = ["batched_nms", "box_iou", "match_boxes", "nms"]
+
 
 @torch.fx.wrap
 def nms(

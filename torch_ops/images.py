@@ -8,6 +8,8 @@ from torch_ops._arguments import BroadcastingList2, number_list, pair, tensor_li
 from torch_ops._call import call
 from torch_ops._registration import register_operator
 
+__all__ = ["paste_masks", "resized_crops"]
+
 
 @torch.fx.wrap
 def resized_crops(

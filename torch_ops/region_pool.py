@@ -9,6 +9,8 @@ from torch_ops._call import call
 from torch_ops._registration import register_operator
 from torch_ops._scalars import setting
 
+__all__ = ["RoIAlign", "RoIPool", "multiscale_roi_align", "roi_align", "roi_pool"]
+
 
 @torch.fx.wrap
 def roi_align(
