@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from torch_ops import boxes, images, region_pool
 from torch_ops._native import library_path
+from torch_ops._patch import patch
 from torch_ops.anchors import grid_anchors
 from torch_ops.boxes import *  # noqa: F403
 from torch_ops.images import *  # noqa: F403
 from torch_ops.proposals import generate_proposals
 from torch_ops.rearrange import (
     DepthToSpace,
+    PixelShuffle,
+    PixelUnshuffle,
     SpaceToDepth,
     depth_to_space,
     pixel_shuffle,
@@ -26,6 +29,8 @@ __version__ = "0.1.0"
 __all__ = [
     "DeconvUpsample",
     "DepthToSpace",
+    "PixelShuffle",
+    "PixelUnshuffle",
     "SpaceToDepth",
     "deconv_padding",
     "deconv_upsample",
@@ -33,6 +38,7 @@ __all__ = [
     "generate_proposals",
     "grid_anchors",
     "library_path",
+    "patch",
     "pixel_shuffle",
     "pixel_unshuffle",
     "space_to_depth",

@@ -103,3 +103,31 @@ class SpaceToDepth(_Blocks):
 
     def forward(self, input: Tensor) -> Tensor:
         return space_to_depth(input, self.block_size, self.mode)
+
+
+class PixelShuffle(nn.Module):
+    """`pixel_shuffle` as a module."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = setting(self, "upscale_factor", "int", upscale_factor)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"upscale_factor={self.upscale_factor}"
+
+
+class PixelUnshuffle(nn.Module):
+    """`pixel_unshuffle` as a module."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = setting(self, "downscale_factor", "int", downscale_factor)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pixel_unshuffle(input, self.downscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"downscale_factor={self.downscale_factor}"

@@ -26,5 +26,7 @@ INTS = {
 }
 MODULES = {
     "DepthToSpace": lambda n: torch_ops.DepthToSpace(n),
+    "PixelShuffle": lambda n: torch_ops.PixelShuffle(n),
+    "PixelUnshuffle": lambda n: torch_ops.PixelUnshuffle(n),
 }
 WORDS = ["DCR", "CRD"]

@@ -1,0 +1,53 @@
+"""The calls at which ours beats the original by more than `patch`'s detour costs."""
+
+import torch
+from torch import Tensor
+
+
+class Wins:
+    """On the CPU. `python -m benchmarks.patch --random SEED` shows where these are wrong."""
+
+    # torchvision computes the coordinates of half types in those types, and so another result.
+    types: tuple[torch.dtype, ...] = torch.float32, torch.float64
+    least_suppressed_boxes = 1
+
+    def at_roi_align(
+        self, input: Tensor, rois: Tensor, scale: float, bins: int, ratio: int
+    ) -> bool:
+        # In units of the original's time for one sample of one channel.
+        placing_a_sample, our_box, our_call = 3, 50, 14_000
+        count = rois.shape[0]
+        samples: float = bins * ratio * ratio
+        if ratio <= 0 and count > 0:
+            _, x1, y1, x2, y2 = rois[0].tolist()  # reading all would cost more than it can save
+            samples = max(bins, (x2 - x1) * (y2 - y1) * scale * scale)
+        saved = count * (samples * (input.shape[1] + placing_a_sample) - our_box)
+        return saved + (0 if input.is_contiguous() else input.numel() / 8) >= our_call
+
+    def at_shuffling(self, input: Tensor) -> bool:
+        return input.numel() >= 1 << 14
+
+    def at_interleaved_shuffle(self, input: Tensor, factor: int) -> bool:
+        """torch is vectorised once the result has 8 channels, but gets no huge pages."""
+        if input.shape[1] < 8 * factor * factor:
+            return input.numel() >= 1 << 15
+        return input.nbytes >= (1 << 20 if factor < 4 else 32 << 20)
+
+
+class _CudaWins(Wins):
+    """From the smallest calls that win clearly on the H100 of docs/performance.md."""
+
+    types = (torch.float32,)
+    least_suppressed_boxes = 100
+
+    def at_roi_align(
+        self, input: Tensor, rois: Tensor, scale: float, bins: int, ratio: int
+    ) -> bool:
+        channels = input.shape[1]
+        return channels >= 3 and rois.shape[0] * channels * bins >= 2_500_000
+
+    def at_shuffling(self, input: Tensor) -> bool:
+        return input.nbytes >= 24_000_000
+
+
+CPU, CUDA = Wins(), _CudaWins()
