@@ -19,6 +19,19 @@ def lattice(count):
     return torch.cat([corners, corners + 8], 1)
 
 
+def intervals(count, direction):
+    """Along a line in that direction, and 0 to 1 across it."""
+    start, along = torch.rand(count, 1) * count, torch.tensor(direction)
+    return torch.cat([start * along, (start + torch.rand(count, 1) * 9) * along + 1], 1)
+
+
+def thin_and_crossing(count):
+    """Around the aspect ratio at which the CPU gives them a grid of their own."""
+    start, size = torch.rand(count, 2) * torch.tensor([9, 400]), torch.rand(count, 2) + 1
+    boxes = torch.cat([start, start + size * torch.tensor([50, 3])], 1)
+    return boxes.where(torch.rand(count, 1) < 0.5, boxes[:, [1, 0, 3, 2]])
+
+
 SCENES = {
     "uniform": lambda count: random_boxes(count, (16, 400)),
     "clustered": lambda count: clustered_boxes(count, (16, 400)),
@@ -26,6 +39,9 @@ SCENES = {
     "whole pixels": lambda count: random_boxes(count, (1, 8), (40, 40)).round(),
     "far from the origin": lambda count: random_boxes(count, (1, 20), (200, 200)) + 4e6,
     "any corners": lambda count: torch.randn(count, 4),
+    "a column": lambda count: intervals(count, [0, 1]),
+    "a diagonal": lambda count: intervals(count, [1, 1]),
+    "thin and crossing": thin_and_crossing,
 }
 
 
@@ -47,7 +63,7 @@ def test_any_scene_matches_the_reference(backend, count, scene, threshold, group
         assert backend.nms(boxes, scores, threshold, limit).tolist() == expected
 
 
-@pytest.mark.parametrize("scene", ["uniform", "clustered", "every size"])
+@pytest.mark.parametrize("scene", ["uniform", "clustered", "every size", "thin and crossing"])
 @pytest.mark.parametrize("threshold", [0, 0.5])
 def test_thousands_of_strided_boxes_match_torchvision(backend, scene, threshold):
     table = torch.cat([SCENES[scene](4500), torch.rand(4500, 1)], 1)
@@ -55,6 +71,18 @@ def test_thousands_of_strided_boxes_match_torchvision(backend, scene, threshold)
     assert_equal(
         backend.nms(boxes, scores, threshold), torchvision.ops.nms(boxes, scores, threshold)
     )
+
+
+@pytest.mark.parametrize("scene", ["uniform", "clustered"])
+@pytest.mark.parametrize("levels", [1, 4, 2**20])
+def test_a_limit_gives_the_start_of_the_whole_result(backend, scene, levels):
+    """The CPU ranks only some scores then, and more if those keep too few boxes."""
+    boxes, scores = SCENES[scene](2500), torch.randint(levels, (2500,))
+    with_nans = scores.float().where(torch.rand(2500) < 0.1, NAN)
+    for each in scores, with_nans:
+        whole = backend.nms(boxes, each, 0.2)
+        for limit in 1, 40, 200:
+            assert_equal(backend.nms(boxes, each, 0.2, limit), whole[:limit])
 
 
 def test_groups_on_several_threads_match_torchvision(backend, set_threads):
@@ -120,6 +148,16 @@ def test_a_million_disjoint_boxes_with_some_huge_ones(backend, threshold):
     boxes = torch.cat([lattice(1_000_000), torch.tensor([[0, 0, 1e9, 1e9]] * 20)])
     scores = torch.cat([torch.rand(1_000_000), -torch.ones(20)])
     assert len(backend.nms(boxes, scores, threshold)) == 1_000_000 + (threshold > 0)
+
+
+@pytest.mark.heavy
+def test_a_million_thin_boxes_that_cross(backend):
+    if backend.cuda_kernels:
+        pytest.skip("CUDA does compare every pair")
+    rows = torch.arange(500_000.0)[:, None] * torch.tensor([0, 1, 0, 1])
+    rows += torch.tensor([0, 0, 500_000, 1])
+    boxes = torch.cat([rows, rows[:, [1, 0, 3, 2]]])
+    assert len(backend.nms(boxes, torch.rand(len(boxes)), 0.5)) == len(boxes)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""box_iou and match_boxes."""
+"""The IoU functions and match_boxes, on corners."""
 
 import pytest
 import torch
@@ -9,6 +9,8 @@ from torchvision.models.detection._utils import Matcher
 
 import torch_ops
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, random_boxes
+
+PENALISED = ["generalized_box_iou", "distance_box_iou", "complete_box_iou"]
 
 
 @given(
@@ -22,6 +24,39 @@ def test_box_iou_is_torchvisions(backend, rows, columns, dtype, layout):
     real = torch.promote_types(dtype, torch.float32)
     expected = torchvision.ops.box_iou(first.to(real), second.to(real))
     assert_equal(backend.box_iou(LAYOUTS[layout](first), LAYOUTS[layout](second)), expected)
+
+
+def boxes_of_shape(*shape):
+    return random_boxes(torch.Size(shape).numel(), 20, 20, margin=5).view(*shape, 4)
+
+
+@given(
+    op=st.sampled_from(["box_iou", *PENALISED]),
+    leading=st.sampled_from(
+        [((), ()), ((3,), (3,)), ((2,), ()), ((1,), (2, 3)), ((2, 1, 3), (2, 1)), ((0,), (1,))]
+    ),
+    counts=st.sampled_from([(0, 3), (1, 1), (5, 17), (70, 33), (3, 1030)]),
+    dtype=st.sampled_from([*FLOATS, torch.int32]),
+    layout=st.sampled_from(["contiguous", "transposed", "cropped", "channels_last"]),
+)
+def test_every_iou_broadcasts_as_torchvisions(backend, op, leading, counts, dtype, layout):
+    sets = [
+        boxes_of_shape(*axes, count).to(dtype) for axes, count in zip(leading, counts, strict=True)
+    ]
+    real = torch.promote_types(dtype, torch.float32)
+    expected = getattr(torchvision.ops, op)(*(each.to(real) for each in sets))
+    actual = getattr(backend, op)(*map(LAYOUTS[layout], sets))
+    torch.testing.assert_close(actual, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(("fmt", "columns"), [("xywh", 4), ("xywhr", 5), ("xyzxyz", 6)])
+def test_every_shape_broadcasts_on_several_threads(backend, set_threads, fmt, columns):
+    set_threads(3)
+    first, second = (torch.rand(*shape, columns) for shape in [(2, 1, 150), (3, 90)])
+    first[..., -3:] += 1
+    second[..., -3:] += 1
+    expected = [torch.stack([backend.box_iou(a[0], b, fmt) for b in second]) for a in first]
+    assert_equal(backend.box_iou(first, second, fmt), torch.stack(expected))
 
 
 @pytest.mark.parametrize(
@@ -42,6 +77,9 @@ def test_box_iou_of_broken_boxes_is_torchvisions(backend):
         [[0, 0, 4, 4], [NAN, 0, 4, 4], [0, 0, INF, 4], [2, 2, 2, 2], [4, 4, 0, 1], [4, 0, 0, 4]]
     )
     assert_equal(backend.box_iou(boxes, boxes), torchvision.ops.box_iou(boxes, boxes))
+    for op in PENALISED:
+        actual, expected = (getattr(each, op)(boxes, boxes) for each in (backend, torchvision.ops))
+        torch.testing.assert_close(actual, expected, equal_nan=True)
 
 
 @given(
@@ -86,6 +124,9 @@ def test_nothing_to_match(backend):
         ("box_iou", [(4,), (2, 4)], (), r"boxes1 must be \[K, 4\]; got \[4\]"),
         ("box_iou", [(2, 4), (2, 5)], (), "boxes2 must be"),
         ("box_iou", [(2**40, 4), (2**40, 4)], (), "overflows"),
+        ("box_iou", [(2, 1, 4), (3, 1, 4)], (), r"must broadcast; got \[2, 1, 4\] and"),
+        ("box_iou", [(2,) * 10 + (4,), (2, 4)], (), "at most 8 leading axes"),
+        ("distance_box_iou", [(2, 4), (3, 2, 5)], (), r"\[..., K, 4\]; got \[3, 2, 5\]$"),
         ("match_boxes", [(2, 4), (1, 2, 4)], (0.5, 0.5), "anchors must be"),
         ("match_boxes", [(2, 4), (2, 4)], (0.3, 0.7), "low_threshold must be at most"),
         ("match_boxes", [(2, 4), (2, 4)], (NAN, 0.7), "high_threshold must be from 0 to 1"),

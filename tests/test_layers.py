@@ -1,7 +1,6 @@
 """The structure that docs/architecture.md describes."""
 
 import re
-import subprocess
 
 from tests import native
 
@@ -57,9 +56,3 @@ def test_every_family_has_one_name():
     for family in (native.SOURCE / "ops").iterdir():
         for pattern in "torch_ops/{}.py", "benchmarks/{}.py", "tests/test_{}*.py", "docs/{}.md":
             assert any(root.glob(pattern.format(family.name))), pattern.format(family.name)
-
-
-def test_the_shape_of_boxes_is_a_parameter():
-    kept, *agree = subprocess.check_output([native.build_other_shape()], text=True).split()
-    assert 300 < int(kept) < 1200
-    assert agree == ["1", "1"]

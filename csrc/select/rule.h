@@ -1,7 +1,7 @@
 // What greedy suppression keeps, on either device.
 #pragma once
 
-#include "boxes/aligned.h"
+#include "boxes/formats.h"
 
 namespace torch_ops::select {
 

@@ -110,11 +110,6 @@ def build_planted_faults(sanitizer):
     return _build("planted_faults", sanitizer, _with_launcher(HERE / "planted_faults.cpp"), "")
 
 
-def build_other_shape():
-    sources = dict.fromkeys([SOURCE / "simd/isa.cpp", HERE / "plain_threads.cpp"], "")
-    return _build("other_shape", "", _with_launcher(HERE / "other_shape.cpp") | sources, "")
-
-
 @cache
 def load(build):
     return ctypes.CDLL(str(build(SANITIZER)))

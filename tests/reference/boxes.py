@@ -1,26 +1,91 @@
-"""NMS and proposals, one box at a time."""
+"""Overlap, NMS and proposals, one box at a time."""
 
 import math
+from functools import reduce
 
 import torch
 
 
-def nms(boxes, scores, threshold, groups=None, extra=0):
-    """The IoU has the boxes' own precision, since that decides at the threshold."""
+def _best_first(scores):
     values = scores.tolist()
-    order = sorted(
+    return sorted(
         range(len(values)), key=lambda i: (1, 0) if math.isnan(values[i]) else (0, -values[i])
     )
-    areas = (boxes[:, 2:] - boxes[:, :2] + extra).prod(1)
-    dropped, kept = torch.zeros(len(boxes), dtype=torch.bool), []
-    for i in order:
+
+
+def aligned_iou(first, second, extra=0):
+    """Of corners in any number of dimensions. It has their precision, which decides at a tie."""
+    (low1, high1), (low2, high2) = first[:, None].chunk(2, -1), second.chunk(2, -1)
+
+    def measure(sides):
+        return reduce(torch.mul, sides.unbind(-1))
+
+    shared = measure((high1.minimum(high2) - low1.maximum(low2) + extra).clamp(min=0))
+    return shared / (measure(high1 - low1 + extra) + measure(high2 - low2 + extra) - shared)
+
+
+def four_corners(boxes):
+    """`[K, 4, 2]` in float64, from (cx, cy, w, h, degrees counter-clockwise)."""
+    x, y, width, height, degrees = boxes.double()[:, :, None].unbind(1)
+    u, v = width * torch.tensor([-1, 1, 1, -1]) / 2, height * torch.tensor([-1, -1, 1, 1]) / 2
+    cos, sin = (degrees % 360).deg2rad().cos(), (degrees % 360).deg2rad().sin()
+    return torch.stack([x + u * cos + v * sin, y - u * sin + v * cos], -1)
+
+
+def paired_rotated_iou(first, second):
+    """Row by row, by shapely. Each pair is moved to the origin and scaled to about 1."""
+    import shapely
+
+    first, second = first.double().clone(), second.double().clone()
+    second[:, :2] -= first[:, :2]
+    first[:, :2] = 0
+    scale = torch.cat([first[:, 2:4], second[:, 2:4]], 1).amax(1)[:, None, None]
+    a, b = (shapely.polygons((four_corners(each) / scale).numpy()) for each in (first, second))
+    # Without a grid, it now and then loses a box that shares two edges with the other.
+    shared = shapely.area(shapely.intersection(a, b, grid_size=2.0**-42))
+    return torch.from_numpy(shared / (shapely.area(a) + shapely.area(b) - shared))
+
+
+def rotated_iou(first, second):
+    radii = [each[:, 2:4].double().norm(dim=1) / 2 for each in (first, second)]
+    distances = (first[:, None, :2].double() - second[:, :2]).norm(dim=2)
+    rows, columns = (distances <= radii[0][:, None] + radii[1]).nonzero().unbind(1)
+    result = torch.zeros_like(distances)
+    result[rows, columns] = paired_rotated_iou(first[rows], second[columns])
+    return result
+
+
+def greedy(ious_with, scores, threshold, groups=None):
+    """`ious_with(i)` gives box i's IoU with every box."""
+    dropped, kept = torch.zeros(len(scores), dtype=torch.bool), []
+    for i in _best_first(scores):
         if not dropped[i]:
             kept.append(i)
-            sides = boxes[:, 2:].minimum(boxes[i, 2:]) - boxes[:, :2].maximum(boxes[i, :2]) + extra
-            shared = sides.clamp(min=0).prod(1)
             rivals = True if groups is None else groups == groups[i]
-            dropped |= rivals & (shared / (areas[i] + areas - shared) > threshold)
+            dropped |= rivals & (ious_with(i) > threshold)
     return kept
+
+
+def nms(boxes, scores, threshold, groups=None, extra=0):
+    return greedy(lambda i: aligned_iou(boxes[i, None], boxes, extra)[0], scores, threshold, groups)
+
+
+def soft_nms(ious, scores, threshold, sigma, min_score, method, groups=None):
+    """From the matrix of IoUs: the indices, and their scores in float64."""
+    if method == "gaussian":
+        weights = (-(ious.double() ** 2) / sigma).exp()
+    else:
+        weights = (1 - ious.double()).where(ious >= threshold, 1)
+    weights = weights.nan_to_num(1)
+    if groups is not None:
+        weights[groups[:, None] != groups] = 1
+    scores, waiting, picks = scores.double().clone(), torch.arange(len(scores)), []
+    while len(waiting):
+        picks.append(waiting[scores[waiting].argmax()].item())
+        waiting = waiting[waiting != picks[-1]]
+        scores[waiting] *= weights[picks[-1], waiting]
+        waiting = waiting[scores[waiting] >= min_score]
+    return picks, scores[picks]
 
 
 def _level_proposals(scores, deltas, anchors, size, pre, threshold, min_size, lowest, extra):

@@ -20,10 +20,8 @@ from torch_ops.onnx._graph import (
     size_of,
     translation,
 )
+from torch_ops.onnx._overlap import WIDE_TYPES, upright_corners
 
-_TYPES = ir.DataType
-# NonMaxSuppression takes only float32.
-_INEXACT_BOXES = (DOUBLE, _TYPES.INT32, INT64, _TYPES.UINT32, _TYPES.UINT64)
 # Groups are batched with those of a similar size, so that padding costs at most a factor of 32.
 _GROUP_SIZES = [0, 32, 32**2, 32**3, 32**4, 32**6]
 
@@ -94,14 +92,22 @@ def _group_keys(groups: Value) -> Value:
 
 @translation
 def batched_nms(
-    boxes: Value, scores: Value, groups: Value, threshold: float, max_output: int | None
+    boxes: Value,
+    scores: Value,
+    groups: Value,
+    threshold: float,
+    max_output: int | None,
+    fmt: str = "xyxy",
 ) -> Value:
-    if boxes.dtype in _INEXACT_BOXES:
+    # NonMaxSuppression takes only upright boxes in float32.
+    if fmt not in ("xyxy", "xywh", "cxcywh"):
+        refuse(f"nms with fmt '{fmt}'")
+    if boxes.dtype in WIDE_TYPES:
         refuse(f"nms of {boxes.dtype.numpy()} boxes, unless they are first made float32,")
-    if scores.dtype == _TYPES.UINT64:
+    if scores.dtype == ir.DataType.UINT64:
         refuse("nms of uint64 scores")
     order = _ranking(scores)
-    boxes = op.Gather(op.Reshape(op.Cast(boxes, to=FLOAT), ints(-1, 4)), order)
+    boxes = op.Gather(upright_corners(boxes, fmt), order)
     # A box that is inverted or not finite touches nothing, so it is made empty.
     boxes = op.Where(finite_rows(boxes), boxes, constant_like(0, boxes))
     corner = columns(boxes, 0, 2)
@@ -115,5 +121,7 @@ def batched_nms(
 
 
 @translation
-def nms(boxes: Value, scores: Value, threshold: float, max_output: int | None) -> Value:
-    return batched_nms(boxes, scores, None, threshold, max_output)
+def nms(
+    boxes: Value, scores: Value, threshold: float, max_output: int | None, fmt: str = "xyxy"
+) -> Value:
+    return batched_nms(boxes, scores, None, threshold, max_output, fmt)

@@ -1,5 +1,5 @@
-// Lays boxes out by where their centres are in x and y, so that a box's possible victims are a few
-// runs. The shape's Reach says how far those go.
+// Lays boxes out by where their centres are along two axes, so that a box's possible victims are a
+// few runs. The shape's Reach says how far those go.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,8 @@
 #include <numeric>
 #include <vector>
 
+#include "boxes/reach.h"
+#include "select/cpu/sample.h"
 #include "select/rule.h"
 
 namespace torch_ops::select {
@@ -21,15 +23,11 @@ class Cuts {
   Cuts(int cells, size_t count, Centre centre) : cells_(cells) {
     if (cells == 1) return;
     constexpr size_t kSamplesPerCell = 3;
-    // Steps of the golden ratio cannot fall in with the period of a lattice.
     cuts_.resize(cells * kSamplesPerCell);
-    for (size_t i = 0; i < cuts_.size(); ++i)
-      cuts_[i] = centre(uint64_t{static_cast<uint32_t>(i * 0x9e3779b9)} * count >> 32);
+    for (size_t i = 0; i < cuts_.size(); ++i) cuts_[i] = centre(scattered_index(i, count));
     std::sort(cuts_.begin(), cuts_.end());
     for (int cell = 1; cell < cells; ++cell) cuts_[cell] = cuts_[cell * kSamplesPerCell];
   }
-
-  int cells() const { return cells_; }
 
   TORCH_OPS_INLINE int cell_of(Real position) const {
     int cell = 0;
@@ -43,6 +41,92 @@ class Cuts {
   std::vector<Real> cuts_;  // where each cell but the first starts
 };
 
+// All that a grid needs of a box: its bounds' centre and length along each axis.
+template <class Shape>
+struct Extent {
+  using Real = typename Shape::Value;
+  Real centre[Shape::kAxes], length[Shape::kAxes];
+
+  TORCH_OPS_INLINE Extent(const Shape& box, Real extra) {
+    TORCH_OPS_UNROLL
+    for (int axis = 0; axis < Shape::kAxes; ++axis) {
+      centre[axis] = box.bounds().low[axis] / 2 + box.bounds().high[axis] / 2;
+      length[axis] = box.bounds().high[axis] - box.bounds().low[axis] + extra;
+    }
+  }
+
+  // Whether it has a finite, positive measure, without which it overlaps nothing.
+  TORCH_OPS_INLINE bool is_solid() const {
+    Real least = length[0], product = length[0];
+    TORCH_OPS_UNROLL
+    for (int axis = 1; axis < Shape::kAxes; ++axis) {
+      least = smaller(least, length[axis]);
+      product *= length[axis];
+    }
+    return least > 0 && is_finite(product);
+  }
+};
+
+// Which axes a grid cuts, and how finely. Both counts are powers of two.
+struct GridPlan {
+  int row_axis, column_axis, rows, columns;
+
+  // Columns run along the axis that parts the boxes best. Rows are worth their cost only as far as
+  // another axis parts the boxes that this one leaves together, which on a line none does.
+  template <class Shape, class Real = typename Shape::Value>
+  static GridPlan of(const std::vector<Shape>& boxes, const std::vector<int32_t>& members,
+                     const Rule<Real>& rule) {
+    constexpr int kAxes = Shape::kAxes;
+    // Every row that a box reaches is a run of its own, so rows are fewer than columns.
+    constexpr double kBoxesPerCell = 25, kRowsSparser = 8;
+    const double root = std::sqrt(members.size());
+    const Reach<Shape> reach(rule.threshold);
+
+    // The root of the boxes has half as many pairs as there are boxes, so counting those pairs
+    // estimates one box's neighbours. Each bit of an index is an axis along which a pair is near.
+    std::vector<Extent<Shape>> sample;
+    sample.reserve(static_cast<size_t>(root));
+    int64_t pairs[1 << kAxes] = {};
+    while (sample.size() + 1 <= root) {
+      const Extent<Shape> own(boxes[members[scattered_index(sample.size(), members.size())]],
+                              rule.extra);
+      Real distance[kAxes];
+      for (int axis = 0; axis < kAxes; ++axis)
+        distance[axis] = reach(own.length[axis], own.length[axis]);
+      for (const Extent<Shape>& other : sample) {
+        int near = 0;
+        TORCH_OPS_UNROLL
+        for (int axis = 0; axis < kAxes; ++axis)
+          near |= (std::abs(own.centre[axis] - other.centre[axis]) <= distance[axis]) << axis;
+        if (near) ++pairs[near];
+      }
+      sample.push_back(own);
+    }
+    const auto neighbours = [&](int axis, int other_axis) {
+      const int both = 1 << axis | 1 << other_axis;
+      double sum = 1;
+      for (int near = 0; near < 1 << kAxes; ++near)
+        sum += (near & both) == both ? 2 * pairs[near] : 0;
+      return sum;
+    };
+
+    int across = 0;
+    for (int axis = 1; axis < kAxes; ++axis) {
+      if (neighbours(axis, axis) < neighbours(across, across)) across = axis;
+    }
+    int down = (across + 1) % kAxes;
+    if (const int third = (across + 2) % kAxes;
+        neighbours(across, third) < neighbours(across, down))
+      down = third;
+    // For evenly spread boxes this is the root too. It is doubled, since the sample is small.
+    const double spread = 2 * neighbours(across, across) / std::sqrt(neighbours(across, down));
+    const int rows = power_of_two(smaller(root, spread) / kRowsSparser);
+    return {down, across, rows, power_of_two(members.size() / kBoxesPerCell / rows)};
+  }
+
+  static int power_of_two(double at_most) { return at_most < 2 ? 1 : 1 << std::ilogb(at_most); }
+};
+
 template <class Shape>
 class Grid {
  public:
@@ -51,19 +135,23 @@ class Grid {
   // Gives each of `members` a slot, from `first_slot` on.
   Grid(const std::vector<Shape>& boxes, const std::vector<int32_t>& members, const Rule<Real>& rule,
        int32_t first_slot, std::vector<int32_t>& slots)
-      : rows_(power_of_two(std::sqrt(members.size()) / kRowsSparser), members.size(),
-              [&](size_t i) { return centre(boxes[members[i]], kY); }),
-        columns_(power_of_two(members.size() / kBoxesPerCell / rows_.cells()), members.size(),
-                 [&](size_t i) { return centre(boxes[members[i]], kX); }),
-        starts_(rows_.cells() * columns_.cells() + 1),
-        extra_(rule.extra),
+      : plan_(GridPlan::of(boxes, members, rule)),
+        rows_(plan_.rows, members.size(),
+              [&](size_t i) { return Extent(boxes[members[i]], 0).centre[plan_.row_axis]; }),
+        columns_(plan_.columns, members.size(),
+                 [&](size_t i) { return Extent(boxes[members[i]], 0).centre[plan_.column_axis]; }),
+        starts_(plan_.rows * plan_.columns + 1),
         reach_(rule.threshold) {
+    std::fill_n(shortest_, Shape::kAxes, std::numeric_limits<Real>::infinity());
     for (const int32_t member : members) {
-      const Shape& box = boxes[member];
-      widest_ = larger(widest_, length(box, kX));
-      tallest_ = larger(tallest_, length(box, kY));
-      slots[member] =
-          rows_.cell_of(centre(box, kY)) * columns_.cells() + columns_.cell_of(centre(box, kX));
+      const Extent box(boxes[member], rule.extra);
+      TORCH_OPS_UNROLL
+      for (int axis = 0; axis < Shape::kAxes; ++axis) {
+        shortest_[axis] = smaller(shortest_[axis], box.length[axis]);
+        longest_[axis] = larger(longest_[axis], box.length[axis]);
+      }
+      slots[member] = rows_.cell_of(box.centre[plan_.row_axis]) * plan_.columns +
+                      columns_.cell_of(box.centre[plan_.column_axis]);
       ++starts_[slots[member]];
     }
     // Each cell's end, which becomes its start as it is filled from the back.
@@ -73,94 +161,108 @@ class Grid {
       slots[*member] = --starts_[slots[*member]];
   }
 
-  // Calls visit(range of slots) for runs that hold every box that `box` could suppress.
+  // Calls visit(range of slots) for rising runs that hold every box that `box` could suppress.
   template <class Visit>
-  TORCH_OPS_INLINE void for_each_run(const Shape& box, Visit visit) const {
-    const Range<int> rows = cells_near(box, kY, rows_, tallest_);
-    const Range<int> columns = cells_near(box, kX, columns_, widest_);
+  TORCH_OPS_INLINE void for_each_run(const Extent<Shape>& box, Visit visit) const {
+    TORCH_OPS_UNROLL
+    for (int axis = 0; axis < Shape::kAxes; ++axis) {
+      if (!reach_.can_pair(box.length[axis], shortest_[axis], longest_[axis])) return;
+    }
+    const Range<int> rows = cells_near(box, plan_.row_axis, rows_);
+    const Range<int> columns = cells_near(box, plan_.column_axis, columns_);
     for (int row = rows.begin; row < rows.end; ++row) {
-      const int32_t* starts = starts_.data() + row * columns_.cells();
+      const int32_t* starts = starts_.data() + row * plan_.columns;
       visit({starts[columns.begin], starts[columns.end]});
     }
   }
 
  private:
-  // Every row that a box reaches is a run of its own, so rows are fewer than columns.
-  static constexpr double kBoxesPerCell = 25, kRowsSparser = 8;
-
-  static int power_of_two(double at_most) { return at_most < 2 ? 1 : 1 << std::ilogb(at_most); }
-
-  static TORCH_OPS_INLINE Real centre(const Shape& box, int axis) {
-    return box.bounds().low[axis] / 2 + box.bounds().high[axis] / 2;
-  }
-
-  TORCH_OPS_INLINE Real length(const Shape& box, int axis) const {
-    return box.bounds().high[axis] - box.bounds().low[axis] + extra_;
-  }
-
-  TORCH_OPS_INLINE Range<int> cells_near(const Shape& box, int axis, const Cuts<Real>& cuts,
-                                         Real longest) const {
-    const Real middle = centre(box, axis);
+  TORCH_OPS_INLINE Range<int> cells_near(const Extent<Shape>& box, int axis,
+                                         const Cuts<Real>& cuts) const {
+    const Real middle = box.centre[axis];
     // Two centres and one sum are rounded.
     const Real rounding = 4 * std::numeric_limits<Real>::epsilon() * std::abs(middle);
-    const Real distance = reach_(length(box, axis), longest) + rounding;
+    const Real distance = reach_(box.length[axis], longest_[axis]) + rounding;
     return {cuts.cell_of(middle - distance), cuts.cell_of(middle + distance) + 1};
   }
 
+  GridPlan plan_;
   Cuts<Real> rows_, columns_;
   std::vector<int32_t> starts_;  // of each cell's slots, row by row
-  Real extra_, widest_ = 0, tallest_ = 0;
-  typename Shape::Reach reach_;
+  Real shortest_[Shape::kAxes], longest_[Shape::kAxes] = {};
+  Reach<Shape> reach_;
 };
 
-// The grids of one problem. A box with no finite, positive area touches nothing and gets no slot.
+// The grids of one problem. A box that is not solid touches nothing and gets no slot.
 // If scanning all boxes is quicker, there are no grids, and the slots are in the boxes' order.
 template <class Shape>
-struct Layout {
+class Layout {
+ public:
   using Real = typename Shape::Value;
   static constexpr int32_t kNoSlot = -1;
-  std::vector<Grid<Shape>> grids;
   std::vector<int32_t> slots;
   int32_t slot_count = 0;
 
   Layout(const std::vector<Shape>& boxes, const Rule<Real>& rule, int lanes)
-      : slots(boxes.size(), kNoSlot) {
+      : slots(boxes.size(), kNoSlot), extra_(rule.extra) {
     const double count = boxes.size(), winners = smaller<double>(count, rule.max_kept);
     constexpr double kCostToPlace = 12, kCostToLookUp = 30;  // in comparisons of one vector
-    const bool scans =
-        winners * (count - winners / 2) / lanes < kCostToPlace * count + kCostToLookUp * winners;
-    // Under a low threshold, a box's reach is set by the largest box in a grid. So there each
-    // factor of 8 in size gets a grid of its own.
-    constexpr int kSizeClasses = 16;
-    const bool by_size = rule.threshold < 0.1 && boxes.size() > 1000;
-    std::vector<int32_t> classes[kSizeClasses];
-    if (!by_size && !scans) classes[0].reserve(boxes.size());
+    if (winners * (count - winners / 2) / lanes >= kCostToPlace * count + kCostToLookUp * winners) {
+      make_grids(boxes, rule);
+      return;
+    }
     for (size_t i = 0; i < boxes.size(); ++i) {
-      const auto& bounds = boxes[i].bounds();
-      const Real width = bounds.high[kX] - bounds.low[kX] + rule.extra;
-      const Real height = bounds.high[kY] - bounds.low[kY] + rule.extra;
-      if (!(width > 0 && height > 0 && is_finite(width * height))) continue;
-      if (scans) {
-        slots[i] = slot_count++;
-        continue;
-      }
-      const int size_class =
-          by_size ? clamped((std::ilogb(larger(width, height)) + 21) / 3, 0, kSizeClasses - 1) : 0;
-      classes[size_class].push_back(static_cast<int32_t>(i));
+      if (Extent(boxes[i], extra_).is_solid()) slots[i] = slot_count++;
+    }
+  }
+
+  // Calls visit(range of vectors of kWidth slots) for runs that hold every box that `box` could
+  // suppress, and a few more. No vector comes twice. Slots below `first` may be left out.
+  template <size_t kWidth, class Visit>
+  TORCH_OPS_INLINE void for_each_run(const Shape& box, size_t first, Visit visit) const {
+    if (grids_.empty()) return visit({first / kWidth, ceil_div<size_t>(slot_count, kWidth)});
+    const Extent extent(box, extra_);
+    size_t done = 0;
+    for (const Grid<Shape>& grid : grids_) {
+      grid.for_each_run(extent, [&](Range<int32_t> run) __attribute__((always_inline)) {
+        const size_t begin = larger(static_cast<size_t>(run.begin) / kWidth, done);
+        done = ceil_div<size_t>(run.end, kWidth);
+        visit({begin, done});
+      });
+    }
+  }
+
+ private:
+  // Boxes that would spoil each other's reach get separate grids: those that are thin along
+  // different axes and, under a low threshold, each factor of 8 in size.
+  [[gnu::noinline]] void make_grids(const std::vector<Shape>& boxes, const Rule<Real>& rule) {
+    constexpr int kSizes = 16, kForms = 1 << Shape::kAxes;
+    constexpr Real kThin = 1.0 / 16;
+    const bool splits = boxes.size() > 1000, by_size = splits && rule.threshold < 0.1;
+    std::vector<int32_t> classes[kSizes * kForms];
+    if (!by_size) classes[0].reserve(boxes.size());
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      const Extent box(boxes[i], extra_);
+      if (!box.is_solid()) continue;
+      Real longest = 0;
+      TORCH_OPS_UNROLL
+      for (int axis = 0; axis < Shape::kAxes; ++axis) longest = larger(longest, box.length[axis]);
+      int form = 0;
+      TORCH_OPS_UNROLL
+      for (int axis = 0; axis < Shape::kAxes; ++axis)
+        form |= (splits & (box.length[axis] < kThin * longest)) << axis;
+      const int size = by_size ? clamped((std::ilogb(longest) + 21) / 3, 0, kSizes - 1) : 0;
+      classes[size * kForms + form].push_back(static_cast<int32_t>(i));
     }
     for (const std::vector<int32_t>& members : classes) {
       if (members.empty()) continue;
-      grids.emplace_back(boxes, members, rule, slot_count, slots);
+      grids_.emplace_back(boxes, members, rule, slot_count, slots);
       slot_count += static_cast<int32_t>(members.size());
     }
   }
 
-  // Calls visit(range of slots) for runs that hold every later box that `box` could suppress.
-  template <class Visit>
-  TORCH_OPS_INLINE void for_each_run(const Shape& box, int32_t slot, Visit visit) const {
-    if (grids.empty()) visit({slot + 1, slot_count});
-    for (const Grid<Shape>& grid : grids) grid.for_each_run(box, visit);
-  }
+  std::vector<Grid<Shape>> grids_;
+  Real extra_;
 };
 
 }  // namespace torch_ops::select

@@ -1,9 +1,9 @@
 #include "select/cpu/suppress.h"
 
 #include "core/scratch.h"
-#include "core/sort.h"
 #include "core/threads.h"
 #include "select/cpu/grid.h"
+#include "select/cpu/groups.h"
 
 #define TORCH_OPS_SIMD_SOURCE "select/cpu/suppress_simd.h"
 #include "simd/each_isa.h"
@@ -27,26 +27,17 @@ std::vector<int32_t> suppress(const std::vector<Shape>& boxes, const std::vector
   if (std::adjacent_find(groups.begin(), groups.end(), std::not_equal_to<>{}) == groups.end())
     return suppress_group(boxes, rule);
 
-  // Groups are independent problems.
   constexpr int64_t kBoxesPerWorker = 1000;
   const int64_t count = boxes.size();
-  std::vector<Keyed> grouped(count);
-  for (int64_t rank = 0; rank < count; ++rank) grouped[rank] = {groups[rank], rank};
-  sort_by_key(grouped);
-  std::vector<int64_t> starts{0};
-  for (int64_t i = 1; i <= count; ++i) {
-    if (i == count || grouped[i].key != grouped[i - 1].key) starts.push_back(i);
-  }
-
+  const Groups split(groups);
   std::vector<uint8_t> survives(count);
-  run_workers(starts.size() - 1, count / kBoxesPerWorker, [&](TaskQueue& queue) {
+  run_workers(split.count(), count / kBoxesPerWorker, [&](TaskQueue& queue) {
     std::vector<Shape> own;
     for (int64_t group; queue.take(group);) {
-      const Keyed* const members = grouped.data() + starts[group];
-      own.resize(starts[group + 1] - starts[group]);
-      for (size_t i = 0; i < own.size(); ++i) own[i] = boxes[members[i].index];
+      own.resize(split.size_of(group));
+      for (size_t i = 0; i < own.size(); ++i) own[i] = boxes[split.member(group, i)];
       for (const int32_t position : suppress_group(own, rule))
-        survives[members[position].index] = true;
+        survives[split.member(group, position)] = true;
     }
   });
   std::vector<int32_t> ranks(count);
@@ -63,5 +54,9 @@ std::vector<int32_t> suppress(const std::vector<Shape>& boxes, const std::vector
 
 TORCH_OPS_INSTANTIATE_SUPPRESS(Upright<float>);
 TORCH_OPS_INSTANTIATE_SUPPRESS(Upright<double>);
+TORCH_OPS_INSTANTIATE_SUPPRESS(Rotated<float>);
+TORCH_OPS_INSTANTIATE_SUPPRESS(Rotated<double>);
+TORCH_OPS_INSTANTIATE_SUPPRESS(Aligned<3, float>);
+TORCH_OPS_INSTANTIATE_SUPPRESS(Aligned<3, double>);
 
 }  // namespace torch_ops::select

@@ -5,6 +5,7 @@
 // chunk, a bit each, and with the boxes kept so far. The next settles the chunk from those bits.
 #pragma once
 
+#include "cuda/bits.cuh"
 #include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
 #include "select/rule.h"
@@ -70,6 +71,24 @@ __device__ uint32_t conflicts(const Candidate<Shape>& own, const Candidate<Shape
         iou(shared, own_measure, measure(rival.box, rule.extra)) > rule.threshold) {
       bits |= 1u << i;
     }
+  }
+  return bits;
+}
+
+// Each thread goes through its own hopeful rivals, so a warp does not wait at every lane's.
+template <class Real>
+__device__ uint32_t conflicts(const Candidate<Rotated<Real>>& own,
+                              const Candidate<Rotated<Real>>* rivals, const Rule<Real>& rule) {
+  uint32_t bits = 0;
+  TORCH_OPS_UNROLL_BY_8
+  for (int i = 0; i < kWarp; ++i) {
+    if (own.group == rivals[i].group && may_reach(own.box, rivals[i].box, rule.threshold))
+      bits |= 1u << i;
+  }
+  for (uint32_t hopeful = bits; hopeful; hopeful &= hopeful - 1) {
+    const int i = lowest_bit(hopeful);
+    if (!(static_cast<Real>(iou(own.box.frame, rivals[i].box.frame)) > rule.threshold))
+      bits ^= 1u << i;
   }
   return bits;
 }

@@ -18,7 +18,7 @@ struct ScoredBoxes {
   __device__ int length(int64_t) const { return static_cast<int>(params.boxes.count); }
   __device__ Key key(int64_t, int index) const { return rank_key<Score>(params.scores, index); }
   __device__ void place(int64_t, int rank, int index) const {
-    candidates[rank] = {Shape::read(params.boxes, index), params.group_of(index), index};
+    candidates[rank] = {read_box<Shape>(params.boxes, index), params.group_of(index), index};
   }
 };
 
@@ -35,7 +35,7 @@ struct WriteResult {
 
 void run(const CudaContext& context, const Params& params, const MakeResult& make_result) {
   const auto count = static_cast<int>(params.boxes.count);
-  with_shape(params.is_double(), [&](auto shape) {
+  with_shape(params.boxes.format, params.is_double(), [&](auto shape) {
     using Shape = decltype(shape);
     auto* const candidates = context.scratch<Candidate<Shape>>(count);
     with_real_type(!fits_float(params.scores.dtype), [&](auto score) {

@@ -7,7 +7,10 @@
 
 namespace torch_ops::overlap {
 
-inline constexpr int64_t kIouColumns = 1024, kMatchColumns = 128;
+// The columns that are read at a time, and that stay in L1.
+template <class Shape>
+inline constexpr int64_t kIouColumns = kIsRotated<Shape> ? 512 : 1024;
+inline constexpr int64_t kMatchColumns = 128;
 
 // A ground truth's highest IoU above 0, and the blocks of anchors among which it occurs.
 template <class Real>
@@ -39,7 +42,7 @@ void match(const MatchParams& params) {
   const auto match_block = TORCH_OPS_FOR_ACTIVE_ISA(match_block<Shape>);
   const auto revisit_block = TORCH_OPS_FOR_ACTIVE_ISA(revisit_block<Shape>);
   std::vector<Shape> truths(params.first.count);
-  for (size_t i = 0; i < truths.size(); ++i) truths[i] = Shape::read(params.first, i);
+  for (size_t i = 0; i < truths.size(); ++i) truths[i] = read_box<Shape>(params.first, i);
   const int64_t blocks = ceil_div(params.second.count, kMatchColumns);
   const auto workers =
       static_cast<int64_t>((truths.size() + 10.0) * params.second.count / kPairsPerWorker);
@@ -69,32 +72,40 @@ void match(const MatchParams& params) {
   });
 }
 
+template <class Shape, Metric kMetric>
+void compare_all(const IouParams& params) {
+  const auto write_ious = TORCH_OPS_FOR_ACTIVE_ISA(write_ious<Shape, kMetric>);
+  const int64_t height = params.first.count, width = params.second.count;
+  // Each band reads the columns again, which is slow where that takes trigonometry.
+  constexpr int64_t kLeastRows = 64, kColumns = kIouColumns<Shape>;
+  constexpr int64_t kMostRows =
+      kIsRotated<Shape> || kMetric == Metric::kComplete ? 512 : kLeastRows;
+  const int64_t band_rows =
+      clamped(ceil_div<int64_t>(height, thread_count()), kLeastRows, kMostRows);
+  const int64_t bands = ceil_div(height, band_rows), across = ceil_div(width, kColumns);
+  const int64_t bytes = params.matrices * height * width * (params.gives_double() ? 8 : 4);
+  write_in_order(
+      params.output, bytes, params.matrices * bands * across, [&](Range<int64_t> blocks) {
+        for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+          const int64_t row = block / across % bands * band_rows,
+                        column = block % across * kColumns;
+          write_ious(params, block / across / bands, {row, smaller(row + band_rows, height)},
+                     {column, smaller(column + kColumns, width)});
+        }
+      });
+}
+
 }  // namespace
 
 void run(const CpuContext&, const IouParams& params) {
-  const auto write_all = [&](auto shape, auto stored) {
-    const auto write_ious = TORCH_OPS_FOR_ACTIVE_ISA(write_ious<decltype(shape), decltype(stored)>);
-    constexpr int64_t kBandRows = 64;
-    const int64_t height = params.first.count, width = params.second.count,
-                  across = ceil_div(width, kIouColumns);
-    write_in_order(params.output, height * width * sizeof stored,
-                   ceil_div(height, kBandRows) * across, [&](Range<int64_t> blocks) {
-                     for (int64_t block = blocks.begin; block < blocks.end; ++block) {
-                       const int64_t row = block / across * kBandRows,
-                                     column = block % across * kIouColumns;
-                       write_ious(params, {row, smaller(row + kBandRows, height)},
-                                  {column, smaller(column + kIouColumns, width)});
-                     }
-                   });
-  };
-  with_shape(params.is_double(), [&](auto shape) {
-    if (params.gives_double()) return write_all(shape, typename decltype(shape)::Value{});
-    write_all(shape, float{});
+  params.with_shape_and_metric([&](auto shape, auto metric) {
+    compare_all<decltype(shape), decltype(metric)::value>(params);
   });
 }
 
 void run(const CpuContext&, const MatchParams& params) {
-  with_shape(params.is_double(), [&](auto shape) { match<decltype(shape)>(params); });
+  with_shape(params.first.format, params.is_double(),
+             [&](auto shape) { match<decltype(shape)>(params); });
 }
 
 }  // namespace torch_ops::overlap

@@ -7,22 +7,49 @@ namespace torch_ops::overlap::TORCH_OPS_ISA {
 
 using namespace simd::TORCH_OPS_ISA;
 
-template <class Shape, class Stored, class Real = typename Shape::Value>
-void write_ious(const IouParams& params, Range<int64_t> rows, Range<int64_t> columns) {
-  constexpr int kWidth = kLanes<Real>;
-  BoxLanes<Shape> block[kIouColumns / kWidth];
-  read_boxes(params.second, columns, block);
-  const int64_t whole = columns.size() / kWidth;
+#include "ops/boxes/overlap/penalties.h"
+
+template <class Shape, Metric kMetric, class Real = typename Shape::Value>
+[[gnu::flatten]] void write_ious(const IouParams& params, int64_t matrix, Range<int64_t> rows,
+                                 Range<int64_t> columns) {
+  using V = Vec<Real>;
+  constexpr int kWidth = kLanes<Real>, kVectors = kIouColumns<Shape> / kWidth;
+  const Pairs pairs = params.pairs_of(matrix);
+  const size_t whole = columns.size() / kWidth, rest = columns.size() % kWidth;
+  BoxLanes<Shape> block[kVectors];
+  read_boxes<Shape>(pairs.second, columns, block);
+  V angles[kMetric == Metric::kComplete ? kVectors : 1];
+  if constexpr (kMetric == Metric::kComplete) {
+    angles[(columns.size() - 1) / kWidth] = V{};
+    for (int64_t i = 0; i < columns.size(); ++i)
+      angles[i / kWidth][i % kWidth] =
+          aspect_angle(read_box<Shape>(pairs.second, columns.begin + i));
+  }
+
+  void* const output = params.output;
+  const bool gives_double = sizeof(Real) == 8 && params.gives_double();
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const auto own = BoxLanes<Shape>::of(Shape::read(params.first, row));
-    Stored* target =
-        static_cast<Stored*>(params.output) + row * params.second.count + columns.begin;
-    for (int64_t i = 0; i < whole; ++i, target += kWidth)
-      store(target, __builtin_convertvector(own.iou_with(block[i]), Vec<Stored, kWidth>));
-    if (const int64_t rest = columns.size() % kWidth) {
-      const Vec<Real> last = own.iou_with(block[whole]);
-      for (int lane = 0; lane < rest; ++lane) target[lane] = static_cast<Stored>(last[lane]);
-    }
+    const Shape box = read_box<Shape>(pairs.first, row);
+    const auto own = BoundsLanes<Shape>::of(box);
+    Real angle = 0;
+    if constexpr (kMetric == Metric::kComplete) angle = aspect_angle(box);
+    const int64_t start = (matrix * pairs.first.count + row) * pairs.second.count + columns.begin;
+    Probe<Shape>(box).compare(block, {0, whole + (rest > 0)}, [&](size_t i, V ious) {
+      if constexpr (kMetric != Metric::kIou) {
+        const V gaps = kMetric == Metric::kComplete ? angle - angles[i] : V{};
+        ious = penalised<kMetric, Real>(ious, own.bounds, block[i].bounds, gaps);
+      }
+      const int64_t at = start + i * kWidth;
+      if (__builtin_expect(i == whole, false)) {
+        Real last[kWidth];
+        store(last, ious);
+        for (size_t lane = 0; lane < rest; ++lane) params.write(at + lane, last[lane]);
+      } else if (gives_double) {
+        store(static_cast<Real*>(output) + at, ious);
+      } else {
+        store(static_cast<float*>(output) + at, __builtin_convertvector(ious, Vec<float, kWidth>));
+      }
+    });
   }
 }
 
@@ -36,26 +63,24 @@ class AnchorBlock {
         truths_(truths),
         block_(block),
         anchors_{block * kMatchColumns, smaller((block + 1) * kMatchColumns, params.second.count)},
-        vectors_(static_cast<int>(ceil_div<int64_t>(anchors_.size(), kWidth))) {
-    read_boxes(params.second, anchors_, lanes_);
+        vectors_(ceil_div<size_t>(anchors_.size(), kWidth)) {
+    read_boxes<Shape>(params.second, anchors_, lanes_);
   }
 
   // Finds each anchor's best ground truth, and each ground truth's peak if `peaks` is given.
   void match(Peak<Real>* peaks) {
-    for (int i = 0; i < vectors_; ++i) best_[i] = V{}, best_index_[i] = Indices{};
+    for (size_t i = 0; i < vectors_; ++i) best_[i] = V{}, best_index_[i] = Indices{};
     const Bounds bounds = find_bounds();
     for (size_t index = 0; index < truths_.size(); ++index) {
       const Shape& box = truths_[index];
       if (!meet(box.bounds(), bounds)) continue;
-      const auto truth = BoxLanes<Shape>::of(box);
       const Indices indices = Indices{} + static_cast<int32_t>(index);
       V highest{};
-      for (int i = 0; i < vectors_; ++i) {
-        const V overlap = truth.iou_with(lanes_[i]);
+      Probe<Shape>(box).compare(lanes_, {0, vectors_}, [&](size_t i, V overlap) {
         best_index_[i] = overlap > best_[i] ? indices : best_index_[i];
         best_[i] = overlap > best_[i] ? overlap : best_[i];
         highest = overlap > highest ? overlap : highest;
-      }
+      });
       if (peaks) peaks[index].include({largest_lane(highest), {block_, block_ + 1}});
     }
   }
@@ -72,21 +97,19 @@ class AnchorBlock {
   void write_low_quality(const std::vector<Peak<Real>>& peaks) const {
     for (size_t index = 0; index < truths_.size(); ++index) {
       if (block_ < peaks[index].blocks.begin || block_ >= peaks[index].blocks.end) continue;
-      const auto truth = BoxLanes<Shape>::of(truths_[index]);
-      for (int i = 0; i < vectors_; ++i) {
-        const V overlap = truth.iou_with(lanes_[i]);
+      Probe<Shape>(truths_[index]).compare(lanes_, {0, vectors_}, [&](size_t i, V overlap) {
         for (int lane = 0; lane < smaller<int64_t>(kWidth, anchors_.size() - i * kWidth); ++lane) {
           if (overlap[lane] == peaks[index].iou)
             params_.output[anchors_.begin + i * kWidth + lane] = best_index_[i][lane];
         }
-      }
+      });
     }
   }
 
  private:
   using V = Vec<Real>;
   using Bounds = Aligned<Shape::kAxes, Real>;
-  using Indices = decltype(V{} > V{});
+  using Indices = Mask<Real>;
   static constexpr int kWidth = kLanes<Real>, kVectors = kMatchColumns / kWidth;
 
   static TORCH_OPS_INLINE Real largest_lane(V values) {
@@ -102,8 +125,8 @@ class AnchorBlock {
     TORCH_OPS_UNROLL
     for (int axis = 0; axis < Shape::kAxes; ++axis) {
       V low = broadcast<V>(std::numeric_limits<Real>::infinity()), high = -low;
-      for (int i = 0; i < vectors_; ++i) {
-        const auto& own = lanes_[i].box.bounds();
+      for (size_t i = 0; i < vectors_; ++i) {
+        const auto& own = lanes_[i].bounds;
         low = own.low[axis] < low ? own.low[axis] : low;
         high = own.high[axis] > high ? own.high[axis] : high;
       }
@@ -125,23 +148,23 @@ class AnchorBlock {
   const std::vector<Shape>& truths_;
   const int64_t block_;
   const Range<int64_t> anchors_;
-  const int vectors_;
+  const size_t vectors_;
   BoxLanes<Shape> lanes_[kVectors];
   V best_[kVectors];
   Indices best_index_[kVectors];
 };
 
 template <class Shape, class Real = typename Shape::Value>
-void match_block(const MatchParams& params, const std::vector<Shape>& truths, int64_t block,
-                 Peak<Real>* peaks) {
+[[gnu::flatten]] void match_block(const MatchParams& params, const std::vector<Shape>& truths,
+                                  int64_t block, Peak<Real>* peaks) {
   AnchorBlock<Shape> anchors(params, truths, block);
   anchors.match(peaks);
   anchors.write_verdicts();
 }
 
 template <class Shape, class Real = typename Shape::Value>
-void revisit_block(const MatchParams& params, const std::vector<Shape>& truths, int64_t block,
-                   const std::vector<Peak<Real>>& peaks) {
+[[gnu::flatten]] void revisit_block(const MatchParams& params, const std::vector<Shape>& truths,
+                                    int64_t block, const std::vector<Peak<Real>>& peaks) {
   AnchorBlock<Shape> anchors(params, truths, block);
   anchors.match(nullptr);
   anchors.write_low_quality(peaks);

@@ -1,4 +1,6 @@
 // A thread holds one column's box, and the rows pass by it through shared memory.
+#include "core/divisor.h"
+#include "cuda/bits.cuh"
 #include "cuda/launch.cuh"
 #include "ops/boxes/overlap/params.h"
 
@@ -8,25 +10,60 @@ namespace {
 using namespace cuda;
 
 #include "boxes/overlap.h"
+#include "ops/boxes/overlap/penalties.h"
 
-constexpr int kThreads = 256, kIouRows = 32;
+constexpr int kThreads = 256, kIouRows = kWarp;
 
+// A rotated pair takes twice the registers.
 template <class Shape>
-__global__ void __launch_bounds__(kThreads, 4)
-    iou_kernel(const __grid_constant__ Launch<IouParams> params) {
+constexpr int kResidentBlocks = kIsRotated<Shape> ? 2 : 4;
+
+struct Tiled : IouParams {
+  Divisor<int64_t> across, bands;
+};
+
+template <class Shape, Metric kMetric, class Real = typename Shape::Value>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks<Shape>)
+    iou_kernel(const __grid_constant__ Launch<Tiled> params) {
   __shared__ Shape rows[kIouRows];
-  const int64_t width = params.second.count, across = ceil_div<int64_t>(width, kThreads);
-  const int64_t first = params.block() / across * kIouRows,
-                column = params.block() % across * kThreads + threadIdx.x;
-  const int count = static_cast<int>(smaller<int64_t>(params.first.count - first, kIouRows)),
+  [[maybe_unused]] __shared__ Real angles[kIouRows];
+  const int64_t height = params.first.count, width = params.second.count;
+  int64_t matrix = params.block();
+  const int64_t column = params.across.take(matrix) * blockDim.x + threadIdx.x;
+  const int64_t first = params.bands.take(matrix) * kIouRows;
+  const Pairs pairs = params.pairs_of(matrix);
+  const int count = static_cast<int>(smaller<int64_t>(height - first, kIouRows)),
             thread = threadIdx.x;
-  if (thread < count) rows[thread] = Shape::read(params.first, first + thread);
+  if (thread < count) {
+    rows[thread] = read_box<Shape>(pairs.first, first + thread);
+    if constexpr (kMetric == Metric::kComplete) angles[thread] = aspect_angle(rows[thread]);
+  }
   __syncthreads();
   if (column >= width) return;
-  const Shape own = Shape::read(params.second, column);
-  for (int i = 0; i < count; ++i) {
-    params.write((first + i) * width + column,
-                 iou(intersection(rows[i], own), measure(rows[i]), measure(own)));
+  const Shape own = read_box<Shape>(pairs.second, column);
+  const int64_t start = (matrix * height + first) * width + column;
+  if constexpr (kIsRotated<Shape>) {
+    // Each thread goes through its own hopeful rows, so a warp does not wait at every lane's.
+    uint32_t hopeful = 0;
+    for (int i = 0; i < count; ++i) hopeful |= uint32_t{may_reach(rows[i], own, Real{0})} << i;
+    for (int i = 0; i < count; ++i) {
+      if (!(hopeful >> i & 1)) params.write(start + i * width, Real{0});
+    }
+    for (; hopeful; hopeful &= hopeful - 1) {
+      const int i = lowest_bit(hopeful);
+      params.write(start + i * width, static_cast<Real>(iou(rows[i].frame, own.frame)));
+    }
+  } else {
+    [[maybe_unused]] Real angle = 0;
+    if constexpr (kMetric == Metric::kComplete) angle = aspect_angle(own);
+    for (int i = 0; i < count; ++i) {
+      Real value = iou(intersection(rows[i], own), measure(rows[i]), measure(own));
+      if constexpr (kMetric != Metric::kIou) {
+        const Real gap = kMetric == Metric::kComplete ? angles[i] - angle : 0;
+        value = penalised<kMetric, Real>(value, rows[i], own, gap);
+      }
+      params.write(start + i * width, value);
+    }
   }
 }
 
@@ -47,27 +84,26 @@ struct ClearPeaks {
 
 // With kFindPeaks it only raises the peaks. Otherwise it writes the matches.
 template <class Shape, bool kFindPeaks, class Real = typename Shape::Value>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kResidentBlocks<Shape>)
     match_kernel(const __grid_constant__ Launch<Matching<Real>> launch) {
   __shared__ Shape truths[kThreads];
   __shared__ PeakBits<Real> peaks[kThreads];
   const MatchParams& params = launch;
   const int thread = threadIdx.x;
   const int64_t anchor = launch.block() * kThreads + thread;
-  const Shape own = Shape::read(params.second, smaller(anchor, params.second.count - 1));
+  const Shape own = read_box<Shape>(params.second, smaller(anchor, params.second.count - 1));
   Real best = 0;
   int64_t best_index = 0;
   bool ties_a_peak = false;
   for (int64_t first = 0; first < params.first.count; first += kThreads) {
     const int count = static_cast<int>(smaller<int64_t>(params.first.count - first, kThreads));
     if (thread < count) {
-      truths[thread] = Shape::read(params.first, first + thread);
+      truths[thread] = read_box<Shape>(params.first, first + thread);
       peaks[thread] = !kFindPeaks && launch.peaks ? launch.peaks[first + thread] : 0;
     }
     __syncthreads();
     for (int i = 0; i < count; ++i) {
-      const Real shared = intersection(truths[i], own);
-      const Real overlap = shared > 0 ? iou(shared, measure(truths[i]), measure(own)) : 0;
+      const Real overlap = pair_iou(truths[i], own, Real{0});
       if (!(overlap > 0)) continue;
       if constexpr (kFindPeaks) {
         atomicMax(&peaks[i], bit_cast<PeakBits<Real>>(overlap));
@@ -90,15 +126,19 @@ __global__ void __launch_bounds__(kThreads, 4)
 }  // namespace
 
 void run(const CudaContext& context, const IouParams& params) {
-  const int64_t blocks = ceil_div<int64_t>(params.first.count, kIouRows) *
-                         ceil_div<int64_t>(params.second.count, kThreads);
-  with_shape(params.is_double(), [&](auto shape) {
-    launch(context, iou_kernel<decltype(shape)>, {blocks, kThreads}, params);
+  const int64_t width = params.second.count;
+  const auto threads =
+      static_cast<int>(smaller<int64_t>(round_up<int64_t>(width, kWarp), kThreads));
+  const Tiled tiled{params, Divisor<int64_t>(ceil_div<int64_t>(width, threads)),
+                    Divisor<int64_t>(ceil_div<int64_t>(params.first.count, kIouRows))};
+  const int64_t blocks = params.matrices * tiled.bands.value() * tiled.across.value();
+  params.with_shape_and_metric([&](auto shape, auto metric) {
+    launch(context, iou_kernel<decltype(shape), decltype(metric)::value>, {blocks, threads}, tiled);
   });
 }
 
 void run(const CudaContext& context, const MatchParams& params) {
-  with_shape(params.is_double(), [&](auto shape) {
+  with_shape(params.first.format, params.is_double(), [&](auto shape) {
     using Shape = decltype(shape);
     using Real = typename Shape::Value;
     const int64_t blocks = ceil_div<int64_t>(params.second.count, kThreads);
