@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "core/rows.h"
 #include "core/write_in_order.h"
 #include "ops/images/paste/geometry.h"
 

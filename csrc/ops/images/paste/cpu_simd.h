@@ -112,12 +112,8 @@ class Painter {
 template <class T, class Out>
 void paint_rows(const Params& params, Range<int64_t> rows) {
   Painter<T, Out> painter(params);
-  for (int64_t index = rows.begin / params.height; index * params.height < rows.end; ++index) {
-    const auto within = [&](int64_t row) {
-      return static_cast<int>(clamped<int64_t>(row - index * params.height, 0, params.height));
-    };
-    painter.paint(index, {within(rows.begin), within(rows.end)});
-  }
+  for_each_image(rows, params.height,
+                 [&](int64_t index, Range<int> part) { painter.paint(index, part); });
 }
 
 }  // namespace torch_ops::paste::TORCH_OPS_ISA

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "binding/boxes.h"
+#include "binding/images.h"
 #include "binding/operators.h"
 #include "binding/result.h"
 #include "ops/images/paste/params.h"
@@ -19,9 +20,6 @@ Tensor paste_masks(const Tensor& masks, const Tensor& boxes, int64_t image_heigh
   const Check& check = call.check;
   const Backend backend(call);
   const TensorView view = call.view("masks", masks);
-  const auto is_side = [](int64_t size, int64_t least) {
-    return size >= least && size < kAxisLimit;
-  };
   check(view.rank() == 4 && view.sizes[1] == 1 && is_side(view.sizes[2], 1) &&
             is_side(view.sizes[3], 1),
         "masks must be [K, 1, h, w], with sides from 1 to below 2^24; got ", view.sizes);
@@ -30,9 +28,7 @@ Tensor paste_masks(const Tensor& masks, const Tensor& boxes, int64_t image_heigh
   const Table table = checked_box_table(call, "boxes", boxes);
   check(table.count == view.sizes[0], "boxes must have ", view.sizes[0],
         " rows, one per mask; got ", table.count);
-  check(is_side(image_height, 0) && is_side(image_width, 0),
-        "image_size must be at least 0 and below 2^24; got (", image_height, ", ", image_width,
-        ")");
+  check_size(check, "image_size", image_height, image_width, 0);
   check(!std::isnan(threshold.value_or(0)), "threshold must be a number or None; got nan");
 
   const int64_t sizes[] = {table.count, 1, image_height, image_width};
