@@ -2,10 +2,12 @@
 
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import torch_ops
 from tests.helpers import INF, NAN
 from tests.operators import SAMPLES
+from tests.operators.images_onnx import ONNX_CASES
 from tests.operators.sample import Sample
 
 onnx = pytest.importorskip("onnx")
@@ -75,6 +77,7 @@ TRANSLATED = [
     "multiscale_roi_align",
 ]
 CASES = {name: SAMPLES[name] for name in TRANSLATED} | {
+    **{f"images: {name}": sample for name, sample in ONNX_CASES.items()},
     "onnx_max": Sample("roi_align", torch_ops.RoIAlign(3, 0.5, 0, True, "onnx_max"), padded_rois),
     "masks": Sample("roi_align", lambda x, r: torch_ops.roi_align(x > 0, r, 3), padded_rois),
     "indexed": Sample(
@@ -124,8 +127,8 @@ def test_onnx_runtime_equals_eager_at_any_count(sample):
             each.name: tensor.contiguous().numpy()
             for each, tensor in zip(session.get_inputs(), inputs, strict=True)
         }
-        result = torch.tensor(session.run(None, feed)[0])
-        torch.testing.assert_close(result, sample.call(*inputs), equal_nan=True)
+        results = [torch.tensor(each) for each in session.run(None, feed)]
+        torch.testing.assert_close(results, tree_leaves(sample.call(*inputs)), equal_nan=True)
 
 
 def values_fed_to(op_type, position, sample, inputs):
@@ -159,7 +162,6 @@ def on_inputs_of(name, call):
 REFUSED = {
     "mode 'max'": SAMPLES["roi_align sized"],
     "mode 'bilinear'": SAMPLES["roi_pool indexed"],
-    "paste_masks": SAMPLES["paste_masks"],
     "int64 boxes": on_inputs_of("nms", lambda b, s: torch_ops.nms(b.long(), s, 0.5)),
     "float64 input": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x.double(), r, 2)),
     "dynamic shape": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x, r, r.shape[0])),
