@@ -24,7 +24,7 @@ Call = tuple[str, Callable[[], Any]]
 
 def roi_align(device: torch.device, pooling: Pooling, saved: bool = False) -> Call:
     module = ops.RoIAlign(pooling.size, 1 / pooling.stride, pooling.ratio)
-    return called(pooling.case(0).name, module, pooling.prepare(device).inputs, saved)
+    return called(pooling.case(0).name, module, pooling.inputs(device), saved)
 
 
 def nms(device: torch.device, count: int, clustered: bool) -> Call:

@@ -42,7 +42,7 @@ class Pooling:
             f"{self.boxes} {'clustered ' * self.clustered}boxes of {self.sides[0]}-{self.sides[1]}",
             f"to {self.size[0]}x{self.size[1]}",
         ]
-        if self.op == "roi_align":
+        if "align" in self.op:
             words.append(f"ratio {self.ratio}" if self.ratio else "adaptive")
         return Case(
             " ".join(words),
@@ -51,20 +51,26 @@ class Pooling:
             5 if self.channels_last or self.dtype.itemsize == 2 else 3,
         )
 
-    def prepare(self, device: torch.device) -> Setup:
+    def inputs(self, device: torch.device) -> tuple[Tensor, Tensor]:
         # Not negative, since OpenVINO's maximum never is.
         features = random_map(self.shape, self.dtype, self.channels_last, device)
         corners = (clustered_boxes if self.clustered else random_boxes)(self.boxes, self.sides)
-        scale = 1 / self.stride
         if self.mode == "bilinear":
-            corners, scale = corners / torch.tensor(IMAGE_SIZE[::-1] * 2), 1.0
+            corners = corners / torch.tensor(IMAGE_SIZE[::-1] * 2)
         images = torch.randint(self.images, (self.boxes, 1)).sort(0).values
         # Rounded to the features' type, which is how the peers must get them.
-        rois = torch.cat([images, corners], 1).to(device, self.dtype)
+        return features, torch.cat([images, corners], 1).to(device, self.dtype)
 
+    def options(self) -> dict[str, Any]:
+        scale = 1.0 if self.mode == "bilinear" else 1 / self.stride
         options: dict[str, Any] = {"output_size": self.size, "spatial_scale": scale}
-        if self.op == "roi_align":
+        if "align" in self.op:
             options["sampling_ratio"] = self.ratio
+        return options
+
+    def prepare(self, device: torch.device) -> Setup:
+        (features, rois), options = self.inputs(device), self.options()
+        scale = options["spatial_scale"]
         peers = {
             "torchvision": partial(self._torchvision, features, rois, dict(options)),
             "onnxruntime": partial(self._onnx_runtime, features, rois, scale),
@@ -88,7 +94,7 @@ class Pooling:
         return bool((difference > tolerance).float().mean() < 0.01)
 
     def _torchvision(self, features: Tensor, rois: Tensor, options: dict[str, Any]) -> Peer | None:
-        if (self.op, self.mode) not in (("roi_align", "avg"), ("roi_pool", "max")):
+        if self.mode != ("max" if self.op == "roi_pool" else "avg"):
             return None
         function = getattr(torchvision.ops, self.op)
         if self.dtype == torch.bfloat16:

@@ -8,6 +8,7 @@ import torch
 
 from tests.helpers import Calls, assert_equal, needs_torchscript, reloaded
 from tests.operators import BOOLS, INTS, MODULES, NUMBERS
+from tests.operators.region_pool import TURNED
 from tests.operators.sample import BOXES, MAP
 
 
@@ -100,5 +101,6 @@ def test_an_exported_size_follows_the_input(name):
 @needs_torchscript
 @each_of(MODULES)
 def test_a_module_made_from_numpy_numbers_can_be_scripted(use):
-    inputs = (MAP, [BOXES]) if hasattr(use(3), "output_size") else (MAP,)
+    boxes = TURNED if type(use(3)).__name__ == "RoIAlignRotated" else [BOXES]
+    inputs = (MAP, boxes) if hasattr(use(3), "output_size") else (MAP,)
     assert_equal(torch.jit.script(use(np.int32(3)))(*inputs), use(3)(*inputs))

@@ -3,6 +3,8 @@
 
 #include <cmath>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "binding/boxes.h"
 #include "binding/result.h"
@@ -15,12 +17,14 @@ struct BoxArguments {
   bool per_image;
   std::optional<Tensor> batch_indices;
   bool takes_batch_indices = true;
+  int64_t coordinates = 4;  // of a box, after any image index
 };
 
 struct OutputArguments {
   int64_t height, width;
   bool channels_last;
   ScalarType type;
+  bool is_position_sensitive = false;  // each bin has channels of its own in the map
 };
 
 inline FeatureMap checked_map(const Check& check, const char* name, const TensorView& map,
@@ -46,29 +50,33 @@ inline FeatureMap checked_map(const Check& check, const char* name, const Tensor
 inline std::vector<BoxRows> checked_boxes(const Call& call, const BoxArguments& arguments,
                                           int64_t images) {
   const Check& check = call.check;
-  const auto& [boxes, per_image, batch_indices, takes_batch_indices] = arguments;
+  const auto& [boxes, per_image, batch_indices, takes_batch_indices, coordinates] = arguments;
   const auto tensors = static_cast<int64_t>(boxes.size());
   check(!per_image || tensors <= images, "boxes must hold at most one tensor per image; got ",
         tensors, " tensors for ", images, " images");
-  check(!per_image || !batch_indices,
-        "batch_indices goes with one [K, 4] tensor of boxes; got a list of boxes");
+  check(!per_image || !batch_indices, "batch_indices goes with one [K, ", coordinates,
+        "] tensor of boxes; got a list of boxes");
   check(per_image || tensors == 1, "boxes must hold one tensor unless boxes_per_image; got ",
         tensors);
 
-  const int64_t columns = per_image || batch_indices ? 4 : 5;
+  const bool has_index = !per_image && !batch_indices;
   std::vector<BoxRows> result(tensors);
   for (int64_t i = 0; i < tensors; ++i) {
     const TensorView view = call.view("boxes", boxes[i]);
-    check(is_table(view, columns), "boxes must be [K, 5]",
-          takes_batch_indices ? ", a list of [L, 4], or [K, 4] with batch_indices"
-                              : " or a list of [L, 4]",
-          "; got ", per_image ? "a list with " : "", view.sizes,
-          batch_indices ? " with batch_indices" : "");
+    if (!is_table(view, coordinates + has_index)) {
+      const std::string plain = std::to_string(coordinates) + "]";
+      check.fail("boxes must be [K, ", coordinates + 1, "]",
+                 takes_batch_indices
+                     ? ", a list of [L, " + plain + ", or [K, " + plain + " with batch_indices"
+                     : " or a list of [L, " + plain,
+                 "; got ", per_image ? "a list with " : "", view.sizes,
+                 batch_indices ? " with batch_indices" : "");
+    }
     BoxRows& rows = result[i];
     rows.corners = checked_table(check, "boxes", view);
-    rows.first_column = columns == 5;
+    rows.first_column = has_index;
     rows.image = i;
-    if (columns == 5) rows.indices = rows.corners;
+    if (has_index) rows.indices = rows.corners;
     if (batch_indices)
       rows.indices = checked_one_per_box(call, "batch_indices", *batch_indices, view.sizes[0]);
   }
@@ -87,10 +95,15 @@ inline Destination dense_destination(void* data, int64_t channels, const OutputA
   return destination;
 }
 
+template <class Backend>
+using Kernel = void (*)(decltype(std::declval<Backend>().context()), const Params&,
+                        const std::vector<BoxRows>&);
+
 // `features` gives the batch, channels and type that all of params.levels share.
 template <class Backend>
 Tensor pool_regions(const Call& call, Params params, const TensorView& features,
-                    const BoxArguments& box_arguments, const OutputArguments& output) {
+                    const BoxArguments& box_arguments, const OutputArguments& output,
+                    Kernel<Backend> kernel = run) {
   const Check& check = call.check;
   const Backend backend(call);
   check(output.height >= 1 && output.width >= 1 && output.height < kAxisLimit &&
@@ -100,6 +113,12 @@ Tensor pool_regions(const Call& call, Params params, const TensorView& features,
   params.dtype = features.dtype;
   params.images = features.sizes[0];
   params.channels = features.sizes[1];
+  if (output.is_position_sensitive) {
+    const int64_t bins = output.height * output.width;
+    check(params.channels % bins == 0, "input's channels must be divisible by the ", bins,
+          " bins of output_size (", output.height, ", ", output.width, "); got ", features.sizes);
+    params.channels /= bins;
+  }
   params.epilogue.dtype = dtype_of(output.type);
 
   const std::vector<BoxRows> boxes = checked_boxes(call, box_arguments, params.images);
@@ -117,7 +136,7 @@ Tensor pool_regions(const Call& call, Params params, const TensorView& features,
   const Result result = backend.result({{sizes, 4}, output.type, output.channels_last});
   if (params.box_count == 0 || params.channels == 0) return result.tensor();
   params.output = dense_destination(result.data(), params.channels, output);
-  run(backend.context(), params, boxes);
+  kernel(backend.context(), params, boxes);
   return result.tensor();
 }
 

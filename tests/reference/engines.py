@@ -101,3 +101,22 @@ def openvino(
         return total - previous
 
     return Peer(run, lambda outputs: torch.tensor(outputs[0]), node_time if node_only else None)
+
+
+def openvino_rotated(
+    features: Tensor,
+    rois: Tensor,
+    size: tuple[int, int],
+    scale: float,
+    ratio: int,
+    node_only: bool = False,
+) -> Peer | None:
+    """OpenVINO's ROIAlignRotated, for the arguments of `roi_align_rotated`."""
+
+    def build(_: Any, *inputs: Any) -> Any:
+        from openvino import opset15
+
+        return opset15.roi_align_rotated(*inputs, *size, ratio, scale, clockwise_mode=False)
+
+    boxes = torch.cat([rois[:, 1:5], rois[:, 5:].deg2rad()], 1)
+    return openvino(build, [features, boxes, rois[:, 0].int()], node_only)

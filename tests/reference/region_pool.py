@@ -1,5 +1,6 @@
 """Region pooling sample by sample, in float64."""
 
+import cmath
 import math
 
 import numpy as np
@@ -33,12 +34,21 @@ def _pool(input, rois, size, pool_bin):
     return torch.from_numpy(result)
 
 
+def _samples(start, length, bins, index, sampling_ratio):
+    step = length / bins
+    count = sampling_ratio if sampling_ratio > 0 else math.ceil(step)
+    return [start + (index + (i + 0.5) / count) * step for i in range(count)]
+
+
+def _rounded(value):
+    return int(math.copysign(math.floor(abs(value) + 0.5), value))
+
+
 def roi_align(input, rois, size, spatial_scale=1.0, sampling_ratio=-1, aligned=False, mode="avg"):
     def samples(start, end, bins, index):
         start, end = (v * spatial_scale - 0.5 * aligned for v in (start, end))
-        step = (end - start if aligned else max(end - start, 1)) / bins
-        count = sampling_ratio if sampling_ratio > 0 else math.ceil(step)
-        return [start + (index + (i + 0.5) / count) * step for i in range(count)]
+        length = end - start if aligned else max(end - start, 1)
+        return _samples(start, length, bins, index, sampling_ratio)
 
     def pool_bin(image, box, i, j):
         channels, height, width = image.shape
@@ -62,9 +72,7 @@ def roi_pool(input, rois, size, spatial_scale=1.0, mode="max"):
     """Mode "max" has exact bin edges, which equal torchvision's for boxes under 57 pixels."""
 
     def pixels(start, end, bins, index):
-        start, end = (
-            int(math.copysign(math.floor(abs(v * spatial_scale) + 0.5), v)) for v in (start, end)
-        )
+        start, end = (_rounded(v * spatial_scale) for v in (start, end))
         length = max(end - start + 1, 1)
         first, last = index * length // bins, -(-(index + 1) * length // bins)
         return slice(max(start + first, 0), max(start + last, 0))
@@ -84,3 +92,47 @@ def roi_pool(input, rois, size, spatial_scale=1.0, mode="max"):
         return sum(_terms(image, y, x)) if 0 <= y <= height - 1 and 0 <= x <= width - 1 else 0
 
     return _pool(input, rois, size, largest if mode == "max" else sample)
+
+
+def roi_align_rotated(input, rois, size, spatial_scale=1.0, sampling_ratio=-1):
+    def pool_bin(image, box, i, j):
+        _, height, width = image.shape
+        x, y, w, h = (each * spatial_scale for each in box[:4])
+        # With y down, counter-clockwise is the negative sense of the complex plane.
+        turn = cmath.rect(1, -math.radians(box[4] % 360))
+        points = [
+            complex(x - 0.5, y - 0.5) + complex(u, v) * turn
+            for v in _samples(-h / 2, h, size[0], i, sampling_ratio)
+            for u in _samples(-w / 2, w, size[1], j, sampling_ratio)
+        ]
+        on_map = (each for each in points if -1 <= each.imag <= height and -1 <= each.real <= width)
+        return sum(sum(_terms(image, each.imag, each.real)) for each in on_map) / (len(points) or 1)
+
+    return _pool(input, rois, size, pool_bin)
+
+
+def _own_channels(pooled):
+    """Of `[K, C, height, width]`, the channels that belong to each bin."""
+    by_bin = pooled.flatten(2).unflatten(1, (-1, pooled.shape[2:].numel()))
+    return by_bin.diagonal(dim1=2, dim2=3).unflatten(2, pooled.shape[2:])
+
+
+def ps_roi_align(input, rois, size, spatial_scale=1.0, sampling_ratio=-1):
+    return _own_channels(roi_align(input, rois, size, spatial_scale, sampling_ratio, aligned=True))
+
+
+def ps_roi_pool(input, rois, size, spatial_scale=1.0):
+    """With exact bin edges, as `roi_pool`."""
+
+    def pixels(start, end, bins, index, extent):
+        start, end = (_rounded(v * spatial_scale) for v in (start, end))
+        length = max(end - start, 1)
+        edges = index * length // bins, -(-(index + 1) * length // bins)
+        return slice(*(min(max(start + each, 0), extent - 1) for each in edges))
+
+    def mean(image, box, i, j):
+        rows = pixels(box[1], box[3], size[0], i, image.shape[1])
+        window = image[:, rows, pixels(box[0], box[2], size[1], j, image.shape[2])]
+        return window.mean((1, 2)) if window.size else 0
+
+    return _own_channels(_pool(input, rois, size, mean))

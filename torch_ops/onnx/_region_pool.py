@@ -27,10 +27,10 @@ from torch_ops.onnx._graph import (
 
 
 @dataclass
-class _Regions:
+class Regions:
     """The boxes, with harmless ones in place of those that pool to zeros or NaN."""
 
-    corners: Value  # [K, 4]
+    corners: Value  # [K, 4], or [K, 5] if they are rotated
     images: Value  # [K]
     is_valid: Value  # [K, 1]
     gives_zeros: Value  # [K, 1]
@@ -43,11 +43,17 @@ class _Regions:
         return op.Cast(pooled, to=input.dtype if input.dtype.is_floating_point() else FLOAT)
 
 
-def _regions(
-    input: Value, boxes: Sequence[Value], per_image: bool, indices: Value, needs_area: bool = False
-) -> _Regions:
+def read_regions(
+    input: Value,
+    boxes: Sequence[Value],
+    per_image: bool,
+    indices: Value,
+    needs_area: bool = False,
+    coordinates: int = 4,
+) -> Regions:
     """With `needs_area`, an inverted box has no samples, where ONNX would count fewer than none."""
-    width = 4 if per_image or indices is not None else 5
+    has_index = not per_image and indices is None
+    width = coordinates + has_index
     # The Reshape is for torch.tensor([]), and the added table for an empty list.
     tables = [op.Reshape(op.Cast(each, to=DOUBLE), ints(-1, width)) for each in boxes]
     nothing = op.Expand(op.Cast(ints(0), to=DOUBLE), ints(0, width))
@@ -56,20 +62,22 @@ def _regions(
         runs = [op.Expand(ints(image), size_of(each, 0)) for image, each in enumerate(tables)]
         indices = op.Concat(*runs or [counting_to(0)], axis=0)
     images = (
-        columns(table, 0, 1) if width == 5 else op.Unsqueeze(op.Cast(indices, to=DOUBLE), ints(1))
+        columns(table, 0, 1) if has_index else op.Unsqueeze(op.Cast(indices, to=DOUBLE), ints(1))
     )
-    corners, zero = columns(table, width - 4, width), constant_like(0, table)
+    corners, zero = columns(table, width - coordinates, width), constant_like(0, table)
     in_batch = op.And(
         op.GreaterOrEqual(images, zero), op.Less(images, op.Cast(size_of(input, 0), to=DOUBLE))
     )
     is_whole = op.Not(op.Less(op.Floor(images), images))
     is_valid = op.And(op.And(in_batch, is_whole), finite_rows(corners))
+    if coordinates == 5:
+        is_valid = op.And(is_valid, finite_rows(columns(corners, 1, 5)))
     gives_zeros = op.Equal(images, constant_like(-1, images))
     if needs_area:
         backwards = op.Less(columns(corners, 2, 4), columns(corners, 0, 2))
         is_inverted = op.And(is_valid, op.Or(columns(backwards, 0, 1), columns(backwards, 1, 2)))
         is_valid, gives_zeros = op.Xor(is_valid, is_inverted), op.Or(gives_zeros, is_inverted)
-    return _Regions(
+    return Regions(
         op.Cast(op.Where(is_valid, corners, zero), to=working_type(input)),
         op.Squeeze(op.Cast(op.Where(is_valid, images, zero), to=INT64), ints(1)),
         is_valid,
@@ -117,7 +125,7 @@ def roi_align(
 ) -> Value:
     if mode == "max":
         refuse("roi_align in mode 'max' (ONNX's maximum is mode 'onnx_max')")
-    regions = _regions(input, boxes, per_image, indices, needs_area=aligned and ratio <= 0)
+    regions = read_regions(input, boxes, per_image, indices, needs_area=aligned and ratio <= 0)
     options = (height, width), scale, ratio, aligned, mode.removeprefix("onnx_")
     return regions.finish(_align(input, regions.corners, regions.images, *options), input)
 
@@ -139,7 +147,7 @@ def roi_pool(
     if input.dtype == DOUBLE:
         refuse("roi_pool of float64 input")
     constants("roi_pool", height, width, scale)
-    regions = _regions(input, boxes, per_image, indices)
+    regions = read_regions(input, boxes, per_image, indices)
     first_column = op.Cast(op.Unsqueeze(regions.images, ints(1)), to=FLOAT)
     rois = op.Concat(first_column, regions.corners, axis=1)
     pooled = op.MaxRoiPool(
@@ -163,7 +171,7 @@ def multiscale_roi_align(
     channels_last: bool,
     torchvision_backward: bool = False,
 ) -> Value:
-    regions = _regions(features[0], boxes, per_image, None, needs_area=aligned and ratio <= 0)
+    regions = read_regions(features[0], boxes, per_image, None, needs_area=aligned and ratio <= 0)
     corners, images = regions.corners, regions.images
     number = partial(constant_like, tensor=corners)
     sides = op.Sub(columns(corners, 2, 4), columns(corners, 0, 2))

@@ -1,4 +1,4 @@
-// roi_align, roi_pool and multiscale_roi_align, on pool/.
+// The operators of region pooling, on pool/.
 #pragma once
 
 #include <cmath>
@@ -7,6 +7,7 @@
 
 #include "binding/operators.h"
 #include "binding/pooling.h"
+#include "pool/variants.h"
 
 namespace torch_ops::region_pool {
 
@@ -24,6 +25,13 @@ inline Sampling checked_align_sampling(const Check& check, const std::string& mo
                         : mode == "max" ? Method::kSampleMax
                                         : Method::kCornerMax;
   return {method, aligned, static_cast<int>(larger<int64_t>(ratio, 0)), false};
+}
+
+inline TensorView floating_input(const Call& call, const Tensor& input) {
+  const TensorView map = call.view("input", input);
+  call.check(is_floating(map.dtype), "input must be float32, float64, float16 or bfloat16; got ",
+             TypeName{map.scalar_type});
+  return map;
 }
 
 template <class Backend>
@@ -51,9 +59,7 @@ Tensor roi_pool(const Tensor& input, const std::vector<Tensor>& boxes, bool boxe
                 bool channels_last) {
   const Call call("roi_pool", input);
   const Check& check = call.check;
-  const TensorView map = call.view("input", input);
-  check(is_floating(map.dtype), "input must be float32, float64, float16 or bfloat16; got ",
-        TypeName{map.scalar_type});
+  const TensorView map = floating_input(call, input);
   check(mode == "max" || mode == "bilinear", "mode must be 'max' or 'bilinear'; got '", mode, "'");
   check(mode == "max" || spatial_scale == 1,
         "spatial_scale must be 1 in mode 'bilinear', whose boxes are normalised to [0, 1]; got ",
@@ -103,6 +109,51 @@ Tensor multiscale_roi_align(const std::vector<Tensor>& features, const std::vect
 }
 
 template <class Backend>
+Tensor roi_align_rotated(const Tensor& input, const std::vector<Tensor>& boxes,
+                         bool boxes_per_image, const std::optional<Tensor>& batch_indices,
+                         int64_t output_height, int64_t output_width, double spatial_scale,
+                         int64_t sampling_ratio, bool channels_last) {
+  const Call call("roi_align_rotated", input);
+  const TensorView map = floating_input(call, input);
+  Params params{};
+  params.levels[params.level_count++] = checked_map(call.check, "input", map, spatial_scale);
+  params.sampling = checked_align_sampling(call.check, "avg", sampling_ratio, true);
+  return pool_regions<Backend>(call, params, map, {boxes, boxes_per_image, batch_indices, true, 5},
+                               {output_height, output_width, channels_last, map.scalar_type},
+                               run_rotated);
+}
+
+template <class Backend>
+Tensor pool_by_position(const Call& call, const Tensor& input, const BoxArguments& boxes,
+                        int64_t height, int64_t width, double spatial_scale, Sampling sampling) {
+  const TensorView map = floating_input(call, input);
+  Params params{};
+  params.levels[params.level_count++] = checked_map(call.check, "input", map, spatial_scale);
+  params.sampling = sampling;
+  return pool_regions<Backend>(call, params, map, boxes,
+                               {height, width, false, map.scalar_type, true}, run_sensitive);
+}
+
+template <class Backend>
+Tensor ps_roi_align(const Tensor& input, const std::vector<Tensor>& boxes, bool boxes_per_image,
+                    const std::optional<Tensor>& batch_indices, int64_t output_height,
+                    int64_t output_width, double spatial_scale, int64_t sampling_ratio) {
+  const Call call("ps_roi_align", input);
+  return pool_by_position<Backend>(call, input, {boxes, boxes_per_image, batch_indices},
+                                   output_height, output_width, spatial_scale,
+                                   checked_align_sampling(call.check, "avg", sampling_ratio, true));
+}
+
+template <class Backend>
+Tensor ps_roi_pool(const Tensor& input, const std::vector<Tensor>& boxes, bool boxes_per_image,
+                   const std::optional<Tensor>& batch_indices, int64_t output_height,
+                   int64_t output_width, double spatial_scale) {
+  return pool_by_position<Backend>(
+      Call("ps_roi_pool", input), input, {boxes, boxes_per_image, batch_indices}, output_height,
+      output_width, spatial_scale, {Method::kPixelMax, false, 0, false});
+}
+
+template <class Backend>
 void add_operators(Operators& operators) {
   operators.add(
       "roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, SymInt "
@@ -121,6 +172,20 @@ void add_operators(Operators& operators) {
       "aligned, float canonical_scale, float canonical_level, bool channels_last, bool "
       "torchvision_backward=False) -> Tensor",
       TORCH_BOX(&multiscale_roi_align<Backend>));
+  operators.add(
+      "roi_align_rotated(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? "
+      "batch_indices, SymInt output_height, SymInt output_width, float spatial_scale, int "
+      "sampling_ratio, bool channels_last) -> Tensor",
+      TORCH_BOX(&roi_align_rotated<Backend>));
+  operators.add(
+      "ps_roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
+      "SymInt output_height, SymInt output_width, float spatial_scale, int sampling_ratio) -> "
+      "Tensor",
+      TORCH_BOX(&ps_roi_align<Backend>));
+  operators.add(
+      "ps_roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
+      "SymInt output_height, SymInt output_width, float spatial_scale) -> Tensor",
+      TORCH_BOX(&ps_roi_pool<Backend>));
 }
 
 }  // namespace torch_ops::region_pool

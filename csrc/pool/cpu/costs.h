@@ -22,6 +22,8 @@ inline constexpr double kScalarBin = 2, kPlanarRowBlock = 6, kPackedRowBlock = 4
 inline constexpr double kStagedPixel = 2;
 // With fewer of a vector's lanes in use than this, it never pays.
 inline constexpr double kStagedLanes = 0.75;
+// Gathering a sample of a rotated box, in staged pixels.
+inline constexpr double kRotatedSample = 3;
 
 // Scattered reads of a planar map each move a cache line: the box's width and some, within limits.
 inline constexpr double kPlanarOverhang = 8, kScatteredTap = 4;

@@ -21,8 +21,16 @@ template <class Real>
 class Regions {
  public:
   Regions(const Check& check, const Params& params, const std::vector<BoxRows>& boxes)
+      : Regions(check, params, boxes, [&](const BoxRows& rows, int64_t row) {
+          return read_region<Real>(params, rows, row);
+        }) {}
+
+  // read_row(rows, row) gives a Region, and is called in the order of the output.
+  template <class ReadRow>
+  Regions(const Check& check, const Params& params, const std::vector<BoxRows>& boxes,
+          ReadRow read_row)
       : params_(params), is_relative_(traits_of(params.sampling).is_relative) {
-    read(check, boxes);
+    read(check, boxes, read_row);
     if (params.channels >= cost::kSortedChannels &&
         params.channels * params.output.bins() >= cost::kSortedValues)
       sort();
@@ -40,12 +48,13 @@ class Regions {
   }
 
  private:
-  void read(const Check& check, const std::vector<BoxRows>& boxes) {
+  template <class ReadRow>
+  void read(const Check& check, const std::vector<BoxRows>& boxes, ReadRow read_row) {
     regions_.reserve(params_.box_count);
     for (const BoxRows& rows : boxes) {
       for (int64_t row = 0; row < rows.corners.count; ++row) {
         PlacedRegion<Real>& region = regions_.emplace_back();
-        static_cast<Region<Real>&>(region) = read_region<Real>(params_, rows, row);
+        static_cast<Region<Real>&>(region) = read_row(rows, row);
         region.row = regions_.size() - 1;
         if (region.kind == RegionKind::kNoImage) {
           check.fail<std::out_of_range>("row ", row, " of boxes has image index ",

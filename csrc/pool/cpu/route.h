@@ -33,6 +33,10 @@ struct Footprint {
 
   bool is_empty() const { return rows.end == 0 || columns.end == 0; }
 
+  double staged_pixels() const {
+    return smaller<double>(distinct_rows, rows.size()) * columns.size();
+  }
+
   void add(Range<int> y_pixels, double y_count, Range<int> x_pixels, double x_count, int lanes) {
     if (y_pixels.size() > 0) rows = hull(rows, y_pixels);
     if (x_pixels.size() > 0) columns = hull(columns, x_pixels);
@@ -53,13 +57,17 @@ struct Router {
   int64_t staging_bytes;  // of one worker
 
   void choose(BoxRun& run, const Footprint& reads) const {
-    const Route forced = forced_route.load(std::memory_order_relaxed);
-    if (forced != Route::kFill && take(forced, run, reads)) {
-      ++forced_runs;
-    } else if (!take(Route::kInterleaved, run, reads) &&
-               !(staging_pays(reads) && take(Route::kStaged, run, reads))) {
+    if (!take_forced(run, reads) && !take(Route::kInterleaved, run, reads) &&
+        !(staging_pays(reads) && take(Route::kStaged, run, reads))) {
       run.route = cheapest_by_planes(run, reads);
     }
+  }
+
+  bool take_forced(BoxRun& run, const Footprint& reads) const {
+    const Route forced = forced_route.load(std::memory_order_relaxed);
+    if (forced == Route::kFill || !take(forced, run, reads)) return false;
+    ++forced_runs;
+    return true;
   }
 
   // Sets the run up for a route, unless its map rules that out.
@@ -106,10 +114,8 @@ struct Router {
   // reduced rows.
   bool staging_pays(const Footprint& reads) const {
     if (params.channels < cost::kStagedLanes * lanes || reads.is_empty()) return false;
-    const double staged_pixels =
-        smaller<double>(reads.distinct_rows, reads.rows.size()) * reads.columns.size();
     return reads.row_blocks * lanes * params.channels >
-           cost::kStagedPixel * staged_pixels * padded_channels();
+           cost::kStagedPixel * reads.staged_pixels() * padded_channels();
   }
 
   // Narrows the slab until the ring fits, and returns whether it then does.

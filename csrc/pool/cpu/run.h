@@ -20,12 +20,7 @@ void run_on(const CpuContext& context, const Params& params, const std::vector<B
     size_t element_bytes = 0;
     with_output_type(params.epilogue.dtype, [&](auto element) { element_bytes = sizeof element; });
     prepare_pages(params.output.data, params.output_size() * element_bytes, Fault::kAll);
-
-    // Together, the workers stage no more than one image's map.
-    const FeatureMap& map = params.levels[0];
-    const double map_bytes = 1.0 * params.channels * map.height * map.width * sizeof(T);
-    const auto staging_bytes = static_cast<int64_t>(
-        clamped<double>(map_bytes / schedule.workers(), kMinStagingBytes, kMaxStagingBytes));
+    const int64_t staging_bytes = staging_bytes_for<T>(params, schedule.workers());
     run_workers(schedule.task_count(), schedule.workers(),
                 [&](TaskQueue& queue) { run_tasks(params, schedule, staging_bytes, queue); });
   });

@@ -35,10 +35,16 @@ class StagedRows {
     return sweep;
   }
 
+  TORCH_OPS_INLINE void require(int row) {
+    if (workspace_.staged_row_numbers[row & mask_] != row) stage(row);
+  }
+
+  TORCH_OPS_INLINE void require(Range<int> rows) {
+    for (int row = rows.begin; row < rows.end; ++row) require(row);
+  }
+
   TORCH_OPS_INLINE void require(const Tap<Real>* begin, const Tap<Real>* end) {
-    for (const Tap<Real>* tap = begin; tap < end; ++tap) {
-      if (workspace_.staged_row_numbers[tap->pixel & mask_] != tap->pixel) stage(tap->pixel);
-    }
+    for (const Tap<Real>* tap = begin; tap < end; ++tap) require(tap->pixel);
   }
 
  private:

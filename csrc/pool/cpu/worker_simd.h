@@ -5,6 +5,7 @@
 // clang-format off
 #include "pool/cpu/reduce_simd.h"
 #include "pool/cpu/output_simd.h"
+#include "pool/cpu/planes_simd.h"
 #include "pool/cpu/staging_simd.h"
 // clang-format on
 
@@ -102,29 +103,22 @@ class Worker {
     Real* const tile =
         workspace_.tile.template reserve<Real>((patch.channels.size() + kWidth) * bins);
     // A few channels share the walk over the taps.
-    for_each_part(patch.channels, int64_t{kPieceLanes<Real>}, [&](Range<int64_t> channels) {
-      Real* const target = tile + (channels.begin - patch.channels.begin) * bins;
-      const auto pool = [&](auto lanes) {
-        pool_planes(box, map, image, channels, patch.rows, target, lanes);
-      };
-      if (channels.size() == 1) return pool(std::index_sequence<0>{});
-      pool(std::make_index_sequence<kPieceLanes<Real>>{});
-    });
+    for_each_planes(image, map.channel_stride, patch.channels,
+                    [&](auto planes, Range<int64_t> part) {
+                      pool_planes(box, map, planes, patch.rows,
+                                  tile + (part.begin - patch.channels.begin) * bins);
+                    });
     output_->write(patch, tile, bins, false);
   }
 
   // `target` is [lane][bin]. Lanes past the last channel repeat it.
   template <size_t... kLane>
-  TORCH_OPS_INLINE void pool_planes(const BoxPlan& box, const FeatureMap& map, const T* image,
-                                    Range<int64_t> channels, Range<int> rows, Real* target,
-                                    std::index_sequence<kLane...>) const {
-    using Lanes = std::conditional_t<sizeof...(kLane) == 1, Real, Vec<Real, kPieceLanes<Real>>>;
-    const T* const planes[] = {image + smaller<int64_t>(channels.begin + kLane, channels.end - 1) *
-                                           map.channel_stride...};
+  TORCH_OPS_INLINE void pool_planes(const BoxPlan& box, const FeatureMap& map,
+                                    Planes<T, kLane...> planes, Range<int> rows,
+                                    Real* target) const {
+    using Lanes = typename Planes<T, kLane...>::Lanes;
     const int64_t row_stride = map.row_stride, column_stride = map.column_stride;
-    const auto read = [&](int y, int x) {
-      return Lanes{load_real<Real>(planes[kLane] + y * row_stride + x * column_stride)...};
-    };
+    const auto read = [&](int y, int x) { return planes.read(y * row_stride + x * column_stride); };
     const int64_t bins = int64_t{rows.size()} * params_.output.width;
     for (int row = rows.begin; row < rows.end; ++row) {
       const Taps<Real> y_taps = taps_of(box.first_y_bin + row);

@@ -8,6 +8,15 @@ namespace torch_ops::pool {
 
 inline constexpr int64_t kMinStagingBytes = 1 << 20, kMaxStagingBytes = 8 << 20;
 
+// Of one worker. Together, they stage no more than one image's map.
+template <class T>
+int64_t staging_bytes_for(const Params& params, int64_t workers) {
+  const FeatureMap& map = params.levels[0];
+  const double map_bytes = 1.0 * params.channels * map.height * map.width * sizeof(T);
+  return static_cast<int64_t>(
+      clamped<double>(map_bytes / workers, kMinStagingBytes, kMaxStagingBytes));
+}
+
 template <class Real>
 struct Workspace {
   GroupPlan<Real> plan;

@@ -51,6 +51,26 @@ struct PoolArguments {
   bool stores_packs;  // straight from registers to the result
 };
 
+// Calls launch(jobs) with each few of the box tensors in `arguments`, which must have its tiling.
+template <class Visit>
+void for_each_launch(PoolArguments& arguments, const std::vector<BoxRows>& boxes, Visit launch) {
+  const Tiling& tiling = arguments.tiling;
+  const int64_t parts = ceil_div(arguments.params.channels, tiling.channel_step);
+  arguments.last_part = parts - 1;
+  for (size_t next = 0; next < boxes.size();) {
+    int64_t count = 0;
+    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
+      arguments.boxes[i] = boxes[next];
+      count += boxes[next].corners.count;
+    }
+    if (count == 0) continue;
+    arguments.box_count = Divisor(count);
+    arguments.jobs = count * tiling.across.value() * tiling.down.value() * parts;
+    launch(arguments.jobs);
+    arguments.first_box += count;
+  }
+}
+
 struct Job {
   int64_t box;  // within the launch
   Range<int> rows, columns;
@@ -72,11 +92,17 @@ __device__ inline Job find_job(const PoolArguments& arguments, int64_t index) {
           {channel, smaller(channel + tiling.channel_step, params.channels)}};
 }
 
-template <class Real>
-__device__ Region<Real> find_region(const PoolArguments& arguments, int64_t box) {
+// The tensor that holds a box of the launch. `box` becomes its row there.
+__device__ inline const BoxRows& find_rows(const PoolArguments& arguments, int64_t& box) {
   const BoxRows* rows = arguments.boxes;
   for (; box >= rows->corners.count; ++rows) box -= rows->corners.count;
-  return read_region<Real>(arguments.params, *rows, box);
+  return *rows;
+}
+
+template <class Real>
+__device__ Region<Real> find_region(const PoolArguments& arguments, int64_t box) {
+  const BoxRows& rows = find_rows(arguments, box);
+  return read_region<Real>(arguments.params, rows, box);
 }
 
 // Whichever sampler the call has. Those that the kernel cannot meet are left out of its code.

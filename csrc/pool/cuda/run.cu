@@ -37,23 +37,12 @@ void launch_pooling(const CudaContext& context, const Params& params,
   if (params.image_maps)
     arguments.params.image_maps = upload(context, params.image_maps, params.images);
   const Tiling& tiling = arguments.tiling = Tiler<T, kInterleaved>(params).choose();
-  const int64_t parts = ceil_div(params.channels, tiling.channel_step);
-  arguments.last_part = parts - 1;
   size_t shared_bytes = tiling.tap_capacity * sizeof(Tap<RealFor<T>>);
   arguments.stores_packs = stores_packs<T>(params);
   if (kInterleaved && !arguments.stores_packs)
     shared_bytes += (tiling.bins.value() | 1) * tiling.channel_step * sizeof(T);
 
-  for (size_t next = 0; next < boxes.size();) {
-    int64_t count = 0;
-    for (int i = 0; i < kMaxBoxTensors && next < boxes.size(); ++i, ++next) {
-      arguments.boxes[i] = boxes[next];
-      count += boxes[next].corners.count;
-    }
-    if (count == 0) continue;
-    arguments.box_count = Divisor(count);
-    const int64_t jobs = count * tiling.across.value() * tiling.down.value() * parts;
-    arguments.jobs = jobs;
+  for_each_launch(arguments, boxes, [&](int64_t jobs) {
     if (tiling.tap_capacity == 0) {
       const int64_t blocks = ceil_div<int64_t>(jobs * tiling.threads, kMaxThreads);
       launch(context, untabled_kernel<T, kReduction>, {smaller(blocks, kBlocksToFill), kMaxThreads},
@@ -66,30 +55,7 @@ void launch_pooling(const CudaContext& context, const Params& params,
         launch(context, untabled_kernel<T, kReduction>, {smaller(jobs, kOneWave), kMaxThreads},
                arguments);
     }
-    arguments.first_box += count;
-  }
-}
-
-// Staging moves every pixel twice, and gathering takes twice as long for each bin.
-template <class T>
-bool worth_interleaving(const Params& params) {
-  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
-  if (params.channels < 16) return false;
-  double pixels_to_stage = 0;
-  for (int level = 0; level < params.level_count; ++level) {
-    const FeatureMap& map = params.levels[level];
-    if (is_interleaved<T>(map, params.channels)) continue;
-    const double pixels = 1.0 * map.height * map.width;
-    // The copy's offsets must fit a tap table too.
-    if (pixels * round_up<int64_t>(params.channels, kPackSize<T>) * sizeof(T) > INT32_MAX)
-      return false;
-    pixels_to_stage += params.images * pixels;
-  }
-  constexpr double kPixelsPerBin = sizeof(T) == 2 ? 3 : 2;  // where the two tie on an H100
-  // Few bins save less than their number says: each wastes its sectors, or covers more of the box.
-  const int least_bins = traits_of(params.sampling).is_adaptive() ? 49 : 8;
-  return kPixelsPerBin * params.box_count * larger<int64_t>(params.output.bins(), least_bins) >=
-         pixels_to_stage;
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
 #include "pool/params.h"
+#include "pool/samplers.h"
 
 namespace torch_ops::pool::gpu {
 
@@ -80,6 +81,28 @@ template <class T>
 bool is_interleaved(const FeatureMap& map, int64_t channels) {
   const int64_t steps = channels | map.image_stride | map.row_stride | map.column_stride;
   return map.channel_stride == 1 && steps % kPackSize<T> == 0 && is_aligned(map.data, 16);
+}
+
+// Staging moves every pixel twice, and gathering takes twice as long for each bin.
+template <class T>
+bool worth_interleaving(const Params& params) {
+  if (params.sampling.method == Method::kResize) return false;  // only gathering converts
+  if (params.channels < 16) return false;
+  double pixels_to_stage = 0;
+  for (int level = 0; level < params.level_count; ++level) {
+    const FeatureMap& map = params.levels[level];
+    if (is_interleaved<T>(map, params.channels)) continue;
+    const double pixels = 1.0 * map.height * map.width;
+    // The copy's offsets must fit a tap table too.
+    if (pixels * round_up<int64_t>(params.channels, kPackSize<T>) * sizeof(T) > INT32_MAX)
+      return false;
+    pixels_to_stage += params.images * pixels;
+  }
+  constexpr double kPixelsPerBin = sizeof(T) == 2 ? 3 : 2;  // where the two tie on an H100
+  // Few bins save less than their number says: each wastes its sectors, or covers more of the box.
+  const int least_bins = traits_of(params.sampling).is_adaptive() ? 49 : 8;
+  return kPixelsPerBin * params.box_count * larger<int64_t>(params.output.bins(), least_bins) >=
+         pixels_to_stage;
 }
 
 // Replaces each level that is not interleaved by a copy that is.

@@ -7,11 +7,12 @@
 
 namespace torch_ops::pool {
 
-// Every whole pixel that a bin touches.
-template <class Real>
+// Every whole pixel that a bin touches. Under kSum it is ps_roi_pool's mean, for which a box ends
+// before its far corner, and the map before its last pixel.
+template <class Real, Reduction kCombined = Reduction::kMax>
 class PixelSampler {
  public:
-  static constexpr Reduction kReduction = Reduction::kMax;
+  static constexpr Reduction kReduction = kCombined;
   static SamplerTraits traits(Sampling) {
     SamplerTraits traits;
     traits.tiles_the_map = true;
@@ -19,8 +20,9 @@ class PixelSampler {
   }
 
   TORCH_OPS_INLINE PixelSampler(Sampling, Extent<Real> extent)
-      : size_(extent.pixels), start_(std::round(extent.from)) {
-    bin_ = static_cast<Real>(larger(double{std::round(extent.to)} - start_ + 1, 1.0)) / extent.bins;
+      : size_(extent.pixels - kIsMean), start_(std::round(extent.from)) {
+    const double length = double{std::round(extent.to)} - start_ + !kIsMean;
+    bin_ = static_cast<Real>(larger(length, 1.0)) / extent.bins;
   }
 
   TORCH_OPS_INLINE int room_for_taps(int bin) const { return larger(pixels_of(bin).size(), 0); }
@@ -28,12 +30,15 @@ class PixelSampler {
   template <class Emit>
   TORCH_OPS_INLINE bool for_each_tap(int bin, Emit&& emit) const {
     const auto [begin, end] = pixels_of(bin);
+    const Real weight = kIsMean ? Real{1} / larger(end - begin, 1) : Real{1};
     TORCH_OPS_NO_UNROLL
-    for (int pixel = begin; pixel < end; ++pixel) emit(pixel, Real{1});
+    for (int pixel = begin; pixel < end; ++pixel) emit(pixel, weight);
     return begin >= end;
   }
 
  private:
+  static constexpr bool kIsMean = kReduction == Reduction::kSum;
+
   TORCH_OPS_INLINE Range<int> pixels_of(int bin) const {
     const auto on_map = [&](Real edge) {
       return static_cast<int>(clamped<double>(double{edge} + start_, 0, size_));
