@@ -1,7 +1,7 @@
 // Soft suppression's arithmetic, for scalars and vectors. It has no include guard, for the reason
 // that boxes/overlap.h has none.
 
-// 2^power for a power of 0 or less, within two units in the last place and the same on every
+// 2^power for a power of 0 or less, within three units in the last place and the same on every
 // device. Bits is the unsigned type that has V's size and lanes.
 template <class Real, class Bits, class V>
 TORCH_OPS_INLINE V power_of_two(V power) {
@@ -17,18 +17,25 @@ TORCH_OPS_INLINE V power_of_two(V power) {
   bits <<= kFraction;
   memcpy(&whole, &bits, sizeof bits);
 
-  // Taylor's series. Its coefficients are known when this is compiled.
-  constexpr int kDegree = kIsDouble ? 12 : 6;
+  // Taylor's series, summed in pairs: one long chain would leave the processor waiting.
+  constexpr int kTerms = kIsDouble ? 13 : 7;
+  V terms[kTerms], factor = rest;
   double coefficient = 1;
   TORCH_OPS_UNROLL
-  for (int term = 1; term <= kDegree; ++term) coefficient *= 0.6931471805599453 / term;
-  V sum = V{} + static_cast<Real>(coefficient);
-  TORCH_OPS_UNROLL
-  for (int term = kDegree; term > 0; --term) {
-    coefficient *= term / 0.6931471805599453;
-    sum = sum * rest + (term == 1 ? Real{1} : static_cast<Real>(coefficient));
+  for (int i = 0; i < kTerms; ++i) {
+    terms[i] = static_cast<Real>(coefficient) - V{};
+    coefficient *= 0.6931471805599453 / (i + 1);
   }
-  return sum * whole;
+  TORCH_OPS_UNROLL
+  for (int level = 0; level < 4; ++level) {
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kTerms; ++i) {
+      const int step = 1 << level;
+      if (i % (2 * step) == 0 && i + step < kTerms) terms[i] += terms[i + step] * factor;
+    }
+    factor *= factor;
+  }
+  return terms[0] * whole;
 }
 
 // No score rises, not even a negative one. An IoU of NaN changes nothing, and NaN stays NaN.

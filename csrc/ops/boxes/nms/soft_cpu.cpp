@@ -66,6 +66,42 @@ std::vector<Pick<Real>> merged(std::vector<std::vector<Pick<Real>>> lists, size_
   return std::move(lists[0]);
 }
 
+// One group's boxes that are still in play, in the order of their indices.
+template <class Shape, class Real = typename Shape::Value>
+struct Waiting {
+  std::vector<Shape> boxes;
+  std::vector<Real> scores;
+  std::vector<int32_t> indices;
+
+  void resize(size_t count) {
+    boxes.resize(count);
+    scores.resize(count);
+    indices.resize(count);
+  }
+
+  // Now and then it sheds the boxes that are picked or dropped, which cost as much as the others.
+  std::vector<Pick<Real>> pick(const Decay<Real>& decay, size_t limit) {
+    constexpr size_t kLeastPicks = 64;
+    std::vector<Pick<Real>> picks;
+    picks.reserve(smaller(boxes.size(), limit));
+    while (!boxes.empty() && picks.size() < limit) {
+      const size_t round = smaller(larger(boxes.size() / 3, kLeastPicks), limit - picks.size());
+      for (const Pick<Real>& each :
+           TORCH_OPS_FOR_ACTIVE_ISA(pick_in_turn<Shape>)(boxes, scores, decay, round))
+        picks.push_back({each.score, indices[each.index]});
+      size_t left = 0;
+      for (size_t i = 0; i < boxes.size(); ++i) {
+        boxes[left] = boxes[i];
+        scores[left] = scores[i];
+        indices[left] = indices[i];
+        left += scores[i] >= decay.min_score;
+      }
+      resize(left);
+    }
+    return picks;
+  }
+};
+
 template <class Shape, class Real = typename Shape::Value>
 std::vector<Pick<Real>> pick_all(const SoftParams& params) {
   const Decay<Real> decay(params);
@@ -83,23 +119,19 @@ std::vector<Pick<Real>> pick_all(const SoftParams& params) {
   if (entrants.empty()) return {best};
 
   constexpr int64_t kBoxesPerWorker = 300;
-  const auto pick_in_turn = TORCH_OPS_FOR_ACTIVE_ISA(pick_in_turn<Shape>);
   const select::Groups groups(ids);
   std::vector<std::vector<Pick<Real>>> picks(groups.count());
   run_workers(groups.count(), ids.size() / kBoxesPerWorker, [&](TaskQueue& queue) {
-    std::vector<Shape> boxes;
-    std::vector<Real> scores;
+    Waiting<Shape> waiting;
     for (int64_t group; queue.take(group);) {
-      boxes.resize(groups.size_of(group));
-      scores.resize(boxes.size());
-      for (size_t i = 0; i < boxes.size(); ++i) {
+      waiting.resize(groups.size_of(group));
+      for (int64_t i = 0; i < groups.size_of(group); ++i) {
         const Pick<Real> entrant = entrants[groups.member(group, i)];
-        boxes[i] = read_box<Shape>(params.boxes, entrant.index);
-        scores[i] = entrant.score;
+        waiting.boxes[i] = read_box<Shape>(params.boxes, entrant.index);
+        waiting.scores[i] = entrant.score;
+        waiting.indices[i] = entrant.index;
       }
-      picks[group] = pick_in_turn(boxes, scores, decay, params.max_kept);
-      for (Pick<Real>& pick : picks[group])
-        pick.index = entrants[groups.member(group, pick.index)].index;
+      picks[group] = waiting.pick(decay, params.max_kept);
     }
   });
   return merged(std::move(picks), params.max_kept);

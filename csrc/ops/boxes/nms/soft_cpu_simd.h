@@ -10,10 +10,11 @@ using namespace simd::TORCH_OPS_ISA;
 
 #include "ops/boxes/nms/decay.h"
 
-// The picks' indices are positions in `boxes`.
+// Makes up to `limit` picks, whose indices are positions in `boxes`. Leaves every box's new score
+// in `scores`, with NaN for those picked.
 template <class Shape, class Real = typename Shape::Value>
 [[gnu::flatten]] std::vector<Pick<Real>> pick_in_turn(const std::vector<Shape>& boxes,
-                                                      const std::vector<Real>& scores,
+                                                      std::vector<Real>& scores,
                                                       const Decay<Real> decay, size_t limit) {
   using V = Vec<Real>;
   using Best = Tournament<Real>;
@@ -22,7 +23,9 @@ template <class Shape, class Real = typename Shape::Value>
   struct Slots : BoxLanes<Shape> {
     V scores;
   };
-  select::Layout<Shape> layout(boxes, {decay.floor, 0, static_cast<int64_t>(limit)}, kWidth);
+  const int effort = decay.is_gaussian ? 4 : 2;
+  select::Layout<Shape> layout(boxes, {decay.floor, 0, static_cast<int64_t>(limit)}, kWidth,
+                               effort);
   const size_t vectors = ceil_div<size_t>(boxes.size(), kWidth);
   Scratch memory;
   Slots* const slots = memory.reserve<Slots>(vectors);
@@ -77,6 +80,8 @@ template <class Shape, class Real = typename Shape::Value>
     }
     tournament.replace(slot / kWidth, best_in(slot / kWidth));
   }
+  for (size_t i = 0; i < boxes.size(); ++i)
+    scores[i] = slots[layout.slots[i] / kWidth].scores[layout.slots[i] % kWidth];
   return picks;
 }
 

@@ -41,9 +41,11 @@ template <class Shape, Metric kMetric, class Real = typename Shape::Value>
       }
       const int64_t at = start + i * kWidth;
       if (__builtin_expect(i == whole, false)) {
-        Real last[kWidth];
-        store(last, ious);
-        for (size_t lane = 0; lane < rest; ++lane) params.write(at + lane, last[lane]);
+        // Unrolled, or it would become a slow call of memcpy.
+        TORCH_OPS_UNROLL
+        for (size_t lane = 0; lane < kWidth - 1; ++lane) {
+          if (lane < rest) write_real<Real>(output, gives_double, at + lane, ious[lane]);
+        }
       } else if (gives_double) {
         store(static_cast<Real*>(output) + at, ious);
       } else {
