@@ -199,7 +199,7 @@ def _fake_nms(boxes: Tensor) -> Tensor:
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
 
 
-@register_operator("soft_nms", "torch.gather on the old scores, with the indices")
+@register_operator("soft_nms", "torchvision.ops.box_iou, and weigh the scores in torch")
 def _fake_soft_nms(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
     indices = _fake_nms(boxes)
     return indices.new_empty(indices.shape, dtype=real_type(boxes, scores)), indices
