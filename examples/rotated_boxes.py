@@ -19,7 +19,7 @@ OBJECTS = torch.tensor(
         [0.44, 0.22, 0.24, 0.32, -8],
         [0.80, 0.29, 0.22, 0.54, 0],
         [0.33, 0.75, 0.18, 0.18, 20],
-        [0.76, 0.83, 0.40, 0.28, 25],
+        [0.76, 0.80, 0.36, 0.24, 25],
     ]
 )
 
@@ -57,7 +57,7 @@ def main() -> None:
     kept = boxes[torch_ops.nms(boxes, scores, 0.3, fmt="cxcywhr")]
     crops = torch_ops.roi_align_rotated(photo[None].float(), [kept], 96)
 
-    figure = Figure(figsize=(12, 5.4), layout="constrained")
+    figure = Figure(figsize=(12, 5.8), layout="constrained")
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[8, 1])[0]
     before, after = left.subplots(1, 2)
     colours = [f"C{index}" for index in range(len(kept))]
