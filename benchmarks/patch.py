@@ -16,15 +16,27 @@ from benchmarks import measure
 from benchmarks.case import describe, random_map
 from benchmarks.region_pool import Pooling
 from tests.helpers import HAS_TORCHSCRIPT, reloaded
+from tests.pooling import rotated
 from tests.reference.engines import Peer
 from tests.reference.scenes import clustered_boxes, random_boxes
 
 Call = tuple[str, Callable[[], Any]]
 
 
-def roi_align(device: torch.device, pooling: Pooling, saved: bool = False) -> Call:
-    module = ops.RoIAlign(pooling.size, 1 / pooling.stride, pooling.ratio)
+def pool(device: torch.device, pooling: Pooling, saved: bool = False) -> Call:
+    modules = {
+        "roi_align": ops.RoIAlign,
+        "ps_roi_align": ops.PSRoIAlign,
+        "ps_roi_pool": ops.PSRoIPool,
+    }
+    module = modules[pooling.op](**pooling.options())
     return called(pooling.case(0).name, module, pooling.inputs(device), saved)
+
+
+def rotated_iou(device: torch.device, rows: int, columns: int) -> Call:
+    corners = nn.functional.pad(random_boxes(rows + columns, (16, 256)), (1, 0))
+    boxes = rotated(corners)[:, 1:].contiguous().to(device).split([rows, columns])
+    return f"box_iou {rows} by {columns} rotated", partial(ops.box_iou, *boxes, "cxcywhr")
 
 
 def nms(device: torch.device, count: int, clustered: bool) -> Call:
@@ -53,11 +65,14 @@ def called(name: str, module: nn.Module, inputs: tuple[Any, ...], saved: bool) -
 
 def standard_calls(device: torch.device) -> Iterator[Call]:
     for saved in [False, True][: 1 + HAS_TORCHSCRIPT]:
-        yield roi_align(device, Pooling(), saved)
+        yield pool(device, Pooling(), saved)
         yield shuffle(device, nn.PixelShuffle(2), (1, 256, 180, 320), saved=saved)
-    yield roi_align(device, Pooling(stride=16, sides=(32, 600), ratio=0))
-    yield roi_align(device, Pooling(boxes=8))
-    yield roi_align(device, Pooling(boxes=1, channels=3))
+    yield pool(device, Pooling(stride=16, sides=(32, 600), ratio=0))
+    yield pool(device, Pooling(boxes=8))
+    yield pool(device, Pooling(boxes=1, channels=3))
+    for op in ("ps_roi_align", "ps_roi_pool"):
+        yield pool(device, Pooling(op, channels=490, stride=16, sides=(32, 600)))
+    yield rotated_iou(device, 500, 500)
     for count in (10, 1000, 5000):
         for clustered in (False, True):
             yield nms(device, count, clustered)
@@ -73,18 +88,22 @@ def random_call(device: torch.device, draw: random.Random) -> Call:
     channels = draw.choice([1, 3, 8, 16, 64])
     if kind < 0.1:
         return nms(device, round(3000 ** draw.random()), draw.random() < 0.5)
-    if kind < 0.55:
-        side = draw.choice([1, 2, 7, 14])
+    if kind < 0.2:
+        return rotated_iou(device, round(300 ** draw.random()), round(30 ** draw.random()))
+    if kind < 0.7:
+        op = draw.choice(["roi_align", "roi_align", "ps_roi_align", "ps_roi_pool"])
+        side = draw.choice([1, 2, 7, 14] if op == "roi_align" else [1, 3, 7])
         pooling = Pooling(
-            channels=channels,
-            stride=draw.choice([8, 32]),
+            op,
+            channels=channels if op == "roi_align" else channels * side**2,
+            stride=draw.choice([16, 32]),
             boxes=round((5000 / side**2) ** draw.random()),
             sides=draw.choice([(2, 16), (16, 112), (32, 600)]),
             size=(side, side),
             ratio=draw.choice([0, 1, 2]),
             channels_last=channels_last,
         )
-        return roi_align(device, pooling)
+        return pool(device, pooling)
     factor = draw.choice([2, 2, 3, 4, 8])
     side = max(round((2 ** draw.uniform(12, 21) / channels) ** 0.5 / factor), 1)
     dtype = draw.choice([torch.float32, torch.float32, torch.bfloat16, torch.float64, torch.uint8])

@@ -37,10 +37,11 @@ from tests.helpers import (
     random_rois,
     reloaded,
 )
+from tests.pooling import rotated
 from torch_ops._stand_ins import STAND_INS
 
 IN_MODEL = {"roi_align", "nms", "pixel_shuffle", "pixel_unshuffle"}
-OURS = IN_MODEL
+OURS = {*IN_MODEL, "ps_roi_align", "ps_roi_pool", "box_iou"}
 SHAPE = 2, 36, 24, 28
 assert_close = partial(torch.testing.assert_close, rtol=1e-5, atol=1e-5, equal_nan=True)
 pytestmark = pytest.mark.filterwarnings(
@@ -315,6 +316,42 @@ def test_roi_align_equals_the_original(dtype, layout):
         assert_unchanged(partial(ops.roi_align, features, rois, *options), ["roi_align"])
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    ("op", "ratio"), [("ps_roi_align", [0]), ("ps_roi_align", [2]), ("ps_roi_pool", [])], ids=str
+)
+def test_the_sensitive_pair_gives_both_tensors_and_the_gradient(op, ratio, dtype):
+    features = torch.randn(2, 120, 9, 11, dtype=dtype, requires_grad=True)
+    rois = random_rois(200, features.shape, margin=3).to(dtype)
+    rois[::5, 0] += 0.5
+
+    def call():
+        pooled, channels = getattr(torch.ops.torchvision, op)(features, rois, 0.9, 2, 3, *ratio)
+        return pooled, channels, torch.autograd.grad(pooled.square().mean(), features)
+
+    assert_unchanged(call, [op])
+    rois[7, 3] = rois[7, 1]  # with no samples, which the original makes NaN
+    assert_unchanged(call, [] if ratio == [0] else [op])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("format", ["cxcywhr", "xywhr", "xyxyxyxy"])
+def test_rotated_iou_equals_the_original_on_ordinary_boxes(dtype, format):
+    boxes = rotated(random_rois(50, SHAPE))[:, 1:].to(dtype)
+    boxes[:, 2:4] += 1
+    boxes = ops.box_convert(boxes, "cxcywhr", format)
+    for rows in (0, 20, 50):
+        assert_unchanged(partial(ops.box_iou, boxes[:rows], boxes[rows:], format), ["box_iou"])
+
+
+def test_rotated_iou_is_right_where_the_original_is_not():
+    boxes = torch.tensor([[0.5, 0.5, 0.002, 0.002, 0], [0.501, 0.5, 0.002, 0.002, 0]])
+    for copies in (1, 20):
+        with torch_ops.patch():
+            iou = ops.box_iou(boxes[:1].repeat(copies, 1), boxes[1:], "cxcywhr")
+        assert_close(iou, torch.full((copies, 1), 1 / 3), atol=1e-4)
+
+
 def test_an_index_past_the_batch_raises_where_the_original_would_read_past_the_input():
     features, rois, _ = model_inputs()
     rois[3, 0] = 2
@@ -389,6 +426,12 @@ LEFT_ALONE = {
     "four columns": lambda x, r, s: align(x, r[:, 1:], 1.0, 7, 7, 2, False),
     "three axes": lambda x, r, s: ops.roi_align(x[0], r, 7),
     "tiny pooling": lambda x, r, s: ops.roi_align(x, r[:1], 2, 1.0, 2),
+    "roi_pool": lambda x, r, s: torch.ops.torchvision.roi_pool(x, r, 1.0, 7, 7),
+    "indivisible bins": lambda x, r, s: ops.ps_roi_align(x, r.repeat(99, 1), 5, 1.0, 2),
+    "half bins": lambda x, r, s: ops.ps_roi_pool(x.half(), r.repeat(99, 1).half(), 2),
+    "mixed IoU": lambda x, r, s: ops.box_iou(r, r.double(), "cxcywhr"),
+    "batched IoU": lambda x, r, s: ops.box_iou(r, r[None], "cxcywhr"),
+    "upright as rotated": lambda x, r, s: ops.box_iou(r, r[:, 1:], "cxcywhr"),
     "NaN scores": lambda x, r, s: ops.nms(r[:, 1:], s.where(s > 0.2, NAN), 0.5),
     "half nms": lambda x, r, s: ops.nms(r[:, 1:].half(), s.half(), 0.5),
     "integer nms": lambda x, r, s: ops.nms(r[:, 1:].long(), s.long(), 0.5),

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import DispatchKeySet, Tensor
 
+from torch_ops import _native  # noqa: F401  (defines our operators)
 from torch_ops._wins import CPU, CUDA, Wins
 
 _OURS = torch.ops.torch_ops
@@ -55,13 +56,55 @@ def _takes_roi_align(
     )
 
 
+def _as_boxes(rois: Tensor) -> tuple[list[Tensor], bool, Tensor]:
+    """Our three arguments for them. torchvision drops the fraction of an image index."""
+    return [rois.narrow(1, 1, 4)], False, rois.select(1, 0).trunc()
+
+
 def _roi_align(keys: DispatchKeySet, input: Tensor, rois: Tensor, *options: Any) -> Tensor:
     scale, height, width, ratio, aligned = options
-    images = rois.select(1, 0).trunc()  # torchvision drops an index's fraction
-    boxes = [rois.narrow(1, 1, 4)], False, images
     return _OURS.roi_align.default.redispatch(
-        keys, input, *boxes, height, width, scale, ratio, aligned, "avg", False
+        keys, input, *_as_boxes(rois), height, width, scale, ratio, aligned, "avg", False
     )
+
+
+def _takes_sensitive(
+    wins: Wins,
+    input: Tensor,
+    rois: Tensor,
+    scale: float,
+    height: int,
+    width: int,
+    ratio: int | None = None,
+) -> bool:
+    if not _are_regions(wins, input, rois) or not wins.at_sensitive(
+        input, rois, scale, height * width, ratio
+    ):
+        return False
+    if ratio is None or ratio > 0:
+        return True
+    # A box with no samples gives NaN in torchvision, and 0 here.
+    low, high = (rois[:, 1:] * scale - 0.5).split(2, 1)
+    return not (high <= low).any()
+
+
+def _sensitive(
+    ours: Any, keys: DispatchKeySet, input: Tensor, rois: Tensor, *options: Any
+) -> tuple[Tensor, Tensor]:
+    """The second tensor names each value's channel, for torchvision's backward."""
+    scale, height, width, *ratio = options
+    pooled = ours.redispatch(keys, input, *_as_boxes(rois), height, width, scale, *ratio)
+    channels = torch.arange(input.shape[1], dtype=torch.int32, device=input.device)
+    return pooled, channels.repeat(rois.shape[0]).view(pooled.shape)
+
+
+def _takes_rotated_iou(wins: Wins, boxes1: Tensor, boxes2: Tensor) -> bool:
+    """However few, so that a pair's IoU does not depend on the others."""
+    return _are_alike(wins, boxes1, boxes2) and boxes2.dim() == 2
+
+
+def _rotated_iou(keys: DispatchKeySet, boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    return _OURS.box_iou.default.redispatch(keys, boxes1, boxes2, "cxcywhr").float()
 
 
 def _takes_nms(wins: Wins, boxes: Tensor, scores: Tensor, threshold: float) -> bool:
@@ -114,8 +157,19 @@ _ON_BOTH_DEVICES: list[_Row] = [
         _OURS.pixel_unshuffle.default.redispatch,
     ),
 ]
+# Our CUDA kernels of these have not been timed.
+_ON_THE_CPU: list[_Row] = [
+    *_ON_BOTH_DEVICES,
+    ("torchvision::box_iou_rotated", _takes_rotated_iou, _rotated_iou),
+    (
+        "torchvision::ps_roi_align",
+        _takes_sensitive,
+        partial(_sensitive, _OURS.ps_roi_align.default),
+    ),
+    ("torchvision::ps_roi_pool", _takes_sensitive, partial(_sensitive, _OURS.ps_roi_pool.default)),
+]
 STAND_INS = [
     StandIn(operator, device, partial(takes, wins), run)
-    for device, wins, rows in (("CPU", CPU, _ON_BOTH_DEVICES), ("CUDA", CUDA, _ON_BOTH_DEVICES))
+    for device, wins, rows in (("CPU", CPU, _ON_THE_CPU), ("CUDA", CUDA, _ON_BOTH_DEVICES))
     for operator, takes, run in rows
 ]
