@@ -23,7 +23,7 @@ inline constexpr double kStagedPixel = 2;
 // With fewer of a vector's lanes in use than this, it never pays.
 inline constexpr double kStagedLanes = 0.75;
 // Gathering a sample of a rotated box, in staged pixels.
-inline constexpr double kRotatedSample = 3;
+inline constexpr double kRotatedSample = 7;
 
 // Scattered reads of a planar map each move a cache line: the box's width and some, within limits.
 inline constexpr double kPlanarOverhang = 8, kScatteredTap = 4;

@@ -57,31 +57,19 @@ class SampleTable {
     if (sums > 0) empty_out();
   }
 
-  // Puts kCount values of V in each bin's row of the tile. read(offset, i) gives a pixel's.
-  template <class V, int kCount, class Read>
-  TORCH_OPS_INLINE void average(Real* tile, int64_t stride, Read read) const {
-    const V share = broadcast<V>(share_);
-    int sample = 0;
+  // Puts `count` values of V in each bin's row of the tile, kAtOnce at a time as far as that goes.
+  // read(offset, i) gives a pixel's. A bin is finished before the next, so that memory is read in
+  // long runs.
+  template <class V, int kAtOnce, class Read>
+  TORCH_OPS_INLINE void average(Real* tile, int64_t stride, int64_t count, Read read) const {
+    Range<int> samples{0, 0};
     for (const Sum* sum = sums_; sum < sums_ + sum_count_; ++sum) {
-      V totals[kCount] = {};
-      TORCH_OPS_NO_UNROLL
-      for (; sample < sum->end; ++sample) {
-        TORCH_OPS_UNROLL
-        for (int i = 0; i < kCount; ++i) {
-          V value = broadcast<V>(weights_[0][sample]) * read(offsets_[0][sample], i);
-          TORCH_OPS_UNROLL
-          for (int corner = 1; corner < 4; ++corner) {
-            value = multiply_add(broadcast<V>(weights_[corner][sample]),
-                                 read(offsets_[corner][sample], i), value);
-          }
-          totals[i] += value;
-        }
-      }
-      Real* target = tile + sum->bin * stride;
-      const bool continues = sum->continues;
-      TORCH_OPS_UNROLL
-      for (int i = 0; i < kCount; ++i, target += sizeof(V) / sizeof(Real))
-        store(target, continues ? load<V>(target) + totals[i] * share : totals[i] * share);
+      samples = {samples.end, sum->end};
+      Real* const row = tile + sum->bin * stride;
+      int64_t i = 0;
+      for (; i + kAtOnce <= count; i += kAtOnce)
+        add_up<V, kAtOnce>(samples, sum->continues, row, i, read);
+      for (; kAtOnce > 1 && i < count; ++i) add_up<V, 1>(samples, sum->continues, row, i, read);
     }
   }
 
@@ -93,6 +81,31 @@ class SampleTable {
     int end;         // of its samples
     bool continues;  // an earlier one of its bin
   };
+
+  template <class V, int kCount, class Read>
+  TORCH_OPS_INLINE void add_up(Range<int> samples, bool continues, Real* row, int64_t first,
+                               Read read) const {
+    V totals[kCount] = {};
+    TORCH_OPS_NO_UNROLL
+    for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        V value = broadcast<V>(weights_[0][sample]) * read(offsets_[0][sample], first + i);
+        TORCH_OPS_UNROLL
+        for (int corner = 1; corner < 4; ++corner) {
+          value = multiply_add(broadcast<V>(weights_[corner][sample]),
+                               read(offsets_[corner][sample], first + i), value);
+        }
+        totals[i] += value;
+      }
+    }
+    const V share = broadcast<V>(share_);
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      Real* const target = row + (first + i) * (sizeof(V) / sizeof(Real));
+      store(target, continues ? load<V>(target) + totals[i] * share : totals[i] * share);
+    }
+  }
 
   // In whole blocks, which the compiler makes into vectors.
   [[gnu::noinline, gnu::flatten]] void locate(int count, const Addressing pixels) {
@@ -240,28 +253,20 @@ class RotatedWorker {
 
   [[gnu::noinline, gnu::flatten]] void average(const Slab& slab, Real* tile) const {
     if (slab.ring) return average_vectors(slab.ring, slab, tile);
-    average_vectors(slab.planes, slab, tile);
+    if (slab.vectors > 0) average_vectors(slab.planes, slab, tile);
     for_each_planes(slab.planes, map_.channel_stride, {slab.vectors * kWidth, slab.channels},
                     [&](auto planes, Range<int64_t> part) {
                       table_.template average<typename decltype(planes)::Lanes, 1>(
-                          tile + part.begin, slab.tile_stride,
-                          [&](int64_t offset, int) { return planes.read(offset); });
+                          tile + part.begin, slab.tile_stride, 1,
+                          [&](int64_t offset, int64_t) { return planes.read(offset); });
                     });
   }
 
   template <class Source>
   TORCH_OPS_INLINE void average_vectors(const Source* source, const Slab& slab, Real* tile) const {
-    int64_t done = 0;
-    const auto take = [&](auto count) {
-      for (; done + count <= slab.vectors; done += count) {
-        const Source* const first = source + done * kWidth;
-        table_.template average<V, count.value>(
-            tile + done * kWidth, slab.tile_stride,
-            [&](int64_t offset, int i) { return load_real<V>(first + offset + i * kWidth); });
-      }
-    };
-    take(std::integral_constant<int, smaller<int>(32 / kWidth, 4)>{});
-    take(std::integral_constant<int, 1>{});
+    table_.template average<V, smaller<int>(32 / kWidth, 4)>(
+        tile, slab.tile_stride, slab.vectors,
+        [&](int64_t offset, int64_t i) { return load_real<V>(source + offset + i * kWidth); });
   }
 
   const Params& params_;
