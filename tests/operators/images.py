@@ -33,7 +33,7 @@ def _two_photos(count):
 
 
 def _heatmaps_and_boxes(count):
-    return torch.randn(count, 3, 7, 9), random_boxes(count, 30, 40)
+    return torch.randn(count, 2, 5, 9), random_boxes(count, 30, 40)
 
 
 def letterbox(images: Tensor):

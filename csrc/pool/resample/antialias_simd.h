@@ -1,148 +1,178 @@
-// Shrinking under the triangle filter. Rows are summed first, since that needs no shuffles and
-// leaves fewer to filter along x. Compiled once per instruction set.
+// Shrinking under the triangle filter, a band of rows at a time. They are summed along y and
+// transposed, so that a vector holds one pixel of every row, and the sums along x need no shuffles.
+// Compiled once per instruction set.
 
 namespace torch_ops::resample::TORCH_OPS_ISA {
+
+// For each pixel of the result, the source's pixels that have a weight, and those weights.
+template <class Real>
+class TriangleTable {
+ public:
+  struct Taps {
+    int first, count;
+    const Real* weights;
+  };
+
+  void compute(Axis<Real> axis) {
+    if (axis == axis_) return;
+    axis_ = axis;
+    entries_.resize(axis.target);
+    weights_.clear();
+    for (int pixel = 0; pixel < axis.target; ++pixel) {
+      const TriangleTaps<Real> taps = axis.triangle(pixel);
+      Range<int> pixels = taps.pixels;
+      while (pixels.size() > 1 && taps.weight(pixels.begin) == 0) ++pixels.begin;
+      while (pixels.size() > 1 && taps.weight(pixels.end - 1) == 0) --pixels.end;
+      const auto start = static_cast<int>(weights_.size());
+      entries_[pixel] = {pixels.begin, pixels.size(), start};
+      Real total = 0;
+      for (int i = pixels.begin; i < pixels.end; ++i)
+        total += weights_.emplace_back(taps.weight(i));
+      const Real share = 1 / total;
+      for (int i = 0; i < pixels.size(); ++i) weights_[start + i] *= share;
+    }
+  }
+
+  int size() const { return axis_.target; }
+
+  TORCH_OPS_INLINE Taps operator[](int64_t pixel) const {
+    const Entry entry = entries_[pixel];
+    return {entry.first, entry.count, weights_.data() + entry.start};
+  }
+
+ private:
+  struct Entry {
+    int first, count, start;
+  };
+
+  Axis<Real> axis_{};
+  std::vector<Entry> entries_;
+  std::vector<Real> weights_;
+};
 
 template <class Real>
 class Antialiased {
  public:
-  // Starts on the first `channels` of an image.
-  void begin(const Image& image, int channels, Axis<Real> y, Axis<Real> x) {
-    const RowLayout layout = RowLayout::of(image, channels);
-    const bool has_taps = x == x_ && layout.step == layout_.step;
+  // Starts on the first `channels` of an image. Rows from `end_row` on will not be asked for.
+  void begin(const Image& image, int channels, Axis<Real> y, Axis<Real> x, int end_row) {
     image_ = image;
     channels_ = channels;
-    layout_ = layout;
-    y_ = y;
-    x_ = x;
-    if (!has_taps) tabulate();
-    lines_ = line_memory_.reserve<Real>(channels * pitch_);
+    layout_ = RowLayout::of(image, channels);
+    ys_.compute(y);
+    xs_.compute(x);
+    end_row_ = end_row;
+    band_ = {};
+    pitch_ = round_up(x.target, kWidth) + kWidth;
+    columns_ = column_memory_.reserve<V>(round_up(layout_.length(image.width), kWidth));
+    lines_ = line_memory_.reserve<Real>(kWidth * channels * pitch_);
   }
 
-  ResultRow<Real> row(int y) {
-    const Range<int> rows = normalised(y_.triangle(y), row_weights_);
-    for (int channel = 0; channel < channels_; channel += layout_.together) {
-      with_source_type<Real>(image_.dtype, [&](auto element) {
-        sum_rows(image_.row<decltype(element)>(channel, rows.begin), rows.size());
-      });
-      filter(lines_ + channel * pitch_);
-    }
-    return {lines_, lines_, Real{0.5}, Real{0.5}, pitch_};
+  // In rising order.
+  TORCH_OPS_INLINE ResultRow<Real> row(int y) {
+    if (y >= band_.end) compute_band(y);
+    const Real* const line = lines_ + (y - band_.begin) * channels_ * pitch_;
+    return {line, line, Real{0.5}, Real{0.5}, pitch_};
   }
 
  private:
   using V = Vec<Real>;
-  static constexpr int kWidth = kLanes<Real>;
+  using Taps = typename TriangleTable<Real>::Taps;
+  // A tile, of kWidth rows by kChunk elements, stays in L1.
+  static constexpr int kWidth = kLanes<Real>, kChunk = (16 << 10) / kVectorBytes,
+                       kTilePitch = kChunk + kWidth;
 
-  // Returns the pixels that have a weight.
-  static Range<int> normalised(TriangleTaps<Real> taps, std::vector<Real>& weights) {
-    Range<int> pixels = taps.pixels;
-    while (pixels.size() > 1 && taps.weight(pixels.begin) == 0) ++pixels.begin;
-    while (pixels.size() > 1 && taps.weight(pixels.end - 1) == 0) --pixels.end;
-    weights.resize(pixels.size());
-    Real total = 0;
-    for (int i = 0; i < pixels.size(); ++i) total += weights[i] = taps.weight(pixels.begin + i);
-    const Real share = 1 / total;
-    for (Real& weight : weights) weight *= share;
-    return pixels;
-  }
-
-  // The weights are [vector][tap][lane], with zeros where a lane has fewer taps than its vector.
-  void tabulate() {
-    pitch_ = round_up(x_.target, kWidth) + kWidth;
-    offsets_.assign(pitch_, 0);
-    tap_counts_.assign(ceil_div(x_.target, kWidth), 0);
-    weights_.clear();
-    int most = 0;
-    size_t start = 0;
-    for (int x = 0; x < x_.target; ++x) {
-      if (x % kWidth == 0) start = weights_.size();
-      const Range<int> pixels = normalised(x_.triangle(x), row_weights_);
-      int& count = tap_counts_[x / kWidth];
-      count = larger(count, pixels.size());
-      most = larger(most, count);
-      weights_.resize(start + static_cast<size_t>(count) * kWidth);
-      for (int i = 0; i < pixels.size(); ++i)
-        weights_[start + static_cast<size_t>(i) * kWidth + x % kWidth] = row_weights_[i];
-      offsets_[x] = pixels.begin * layout_.step;
+  [[gnu::noinline]] void compute_band(int first_row) {
+    band_ = {first_row, smaller(first_row + kWidth, end_row_)};
+    for (int channel = 0; channel < channels_; channel += layout_.together) {
+      with_source_type<Real>(image_.dtype, [&](auto element) {
+        sum_along_y(image_.row<decltype(element)>(channel, 0));
+      });
+      sum_along_x(lines_ + channel * pitch_);
     }
-    summed_.resize(static_cast<size_t>(x_.source + most) * layout_.step + kQuad);
   }
 
   template <class T>
-  [[gnu::noinline, gnu::flatten]] void sum_rows(const T* source, int count) {
+  [[gnu::noinline, gnu::flatten]] void sum_along_y(const T* source) {
     const int length = layout_.length(image_.width);
-    if (layout_.stride != 1 || length < kWidth) return sum_rows<Real, 1>(source, count, length);
-    if (length < 4 * kWidth) return sum_rows<V, 1>(source, count, length);
-    sum_rows<V, 4>(source, count, length);
+    if (tile_.empty()) tile_.resize(kWidth * kTilePitch);
+    for (int first = 0; first < length; first += kChunk) {
+      const int count = smaller(kChunk, length - first);
+      for (int y = band_.begin; y < band_.end; ++y) {
+        const Taps taps = ys_[y];
+        const T* const from = source + taps.first * image_.row_stride + first * layout_.stride;
+        Real* const line = &tile_[(y - band_.begin) * kTilePitch];
+        if (layout_.stride != 1 || count < kWidth) {
+          sum_rows<Real, 1>(from, taps, count, line);
+        } else if (count < kUnrolled * kWidth) {
+          sum_rows<V, 1>(from, taps, count, line);
+        } else {
+          sum_rows<V, kUnrolled>(from, taps, count, line);
+        }
+      }
+      for (int64_t i = 0; i < count; i += kWidth)
+        transpose_square(&tile_[i], kTilePitch, reinterpret_cast<Real*>(columns_ + first + i),
+                         kWidth);
+    }
   }
+
+  static constexpr int kUnrolled = 8;
 
   // Unit is a scalar or a vector. The last kUnits overlap those before.
   template <class Unit, int kUnits, class T>
-  TORCH_OPS_INLINE void sum_rows(const T* source, int count, int length) {
+  TORCH_OPS_INLINE void sum_rows(const T* source, Taps taps, int64_t length, Real* line) const {
     constexpr int kUnit = sizeof(Unit) / sizeof(Real), kBlock = kUnits * kUnit;
     const int64_t stride = layout_.stride, row_stride = image_.row_stride;
-    const Real* const weights = row_weights_.data();
-    Real* const summed = summed_.data();
-    for (int next = 0; next < length; next += kBlock) {
-      const int at = smaller(next, length - kBlock);
+    for (int64_t next = 0; next < length; next += kBlock) {
+      const int64_t at = smaller(next, length - kBlock);
       Unit sums[kUnits] = {};
-      for (int row = 0; row < count; ++row) {
-        const T* const from = source + at * stride + row * row_stride;
-        const auto weight = broadcast<Unit>(weights[row]);
+      for (int64_t tap = 0; tap < taps.count; ++tap) {
+        const T* const from = source + at * stride + tap * row_stride;
+        const auto weight = broadcast<Unit>(taps.weights[tap]);
         TORCH_OPS_UNROLL
         for (int i = 0; i < kUnits; ++i)
           sums[i] = multiply_add(load_real<Unit>(from + i * kUnit), weight, sums[i]);
       }
       TORCH_OPS_UNROLL
-      for (int i = 0; i < kUnits; ++i) store(summed + at + i * kUnit, sums[i]);
+      for (int i = 0; i < kUnits; ++i) store(line + at + i * kUnit, sums[i]);
     }
   }
 
-  [[gnu::noinline, gnu::flatten]] void filter(Real* line) const {
-    const int step = layout_.step, width = x_.target;
-    const Real *const summed = summed_.data(), *weights = weights_.data();
-    // A tap that a lane does not have must not bring it a NaN.
-    const auto add = [](V& sum, V value, V weight) {
-      sum = multiply_add(weight != 0 ? value : V{}, weight, sum);
-    };
+  [[gnu::noinline, gnu::flatten]] void sum_along_x(Real* lines) const {
+    const int64_t step = layout_.step, width = xs_.size(), pitch = pitch_;
+    const V* const columns = columns_;
     with_channel_count(layout_.together, [&](auto channels) {
-      for (int x = 0; x < width; x += kWidth) {
-        const int32_t* const offsets = offsets_.data() + x;
-        const int64_t count = tap_counts_[x / kWidth];
-        V sums[kQuad] = {};
-        if (channels == 1 && step == 1) {
-          for (int64_t tap = 0; tap < count; tap += kQuad) {
-            const Quad<V> taps = gather(summed + tap, offsets);
-            TORCH_OPS_UNROLL
-            for (int i = 0; i < kQuad; ++i) {
-              if (tap + i < count) add(sums[0], taps.of[i], load<V>(weights + (tap + i) * kWidth));
-            }
-          }
-        } else {
-          for (int64_t tap = 0; tap < count; ++tap) {
-            const Quad<V> pixel = gather(summed + tap * step, offsets);
+      V square[channels.value][kWidth] = {};
+      for (int64_t first = 0; first < width; first += kWidth) {
+        for (int64_t x = first; x < smaller(first + kWidth, width); ++x) {
+          const Taps taps = xs_[x];
+          const V* pixel = columns + taps.first * step;
+          V sums[kQuad] = {};
+          for (int64_t tap = 0; tap < taps.count; ++tap, pixel += step) {
             TORCH_OPS_UNROLL
             for (int i = 0; i < channels.value; ++i)
-              add(sums[i], pixel.of[i], load<V>(weights + tap * kWidth));
+              sums[i] = multiply_add(load<V>(pixel + i), broadcast<V>(taps.weights[tap]), sums[i]);
           }
+          TORCH_OPS_UNROLL
+          for (int i = 0; i < channels.value; ++i) square[i][x - first] = sums[i];
         }
-        weights += count * kWidth;
-        TORCH_OPS_UNROLL
-        for (int i = 0; i < channels.value; ++i) store(line + i * pitch_ + x, sums[i]);
+        for (int i = 0; i < channels.value; ++i) {
+          transpose_square(reinterpret_cast<const Real*>(square[i]), kWidth,
+                           lines + i * pitch + first, channels_ * pitch);
+        }
       }
     });
   }
 
   Image image_{};
   RowLayout layout_{};
-  Axis<Real> y_{}, x_{};
-  int channels_ = 0;
+  TriangleTable<Real> ys_, xs_;
+  int channels_ = 0, end_row_ = 0;
+  Range<int> band_{};
   int64_t pitch_ = 0;
-  std::vector<int32_t> offsets_, tap_counts_;
-  std::vector<Real> weights_, row_weights_, summed_;
-  Scratch line_memory_;
-  Real* lines_ = nullptr;
+  std::vector<Real> tile_;
+  Scratch column_memory_, line_memory_;
+  V* columns_ = nullptr;   // by element of a source row, a lane for each row of the band
+  Real* lines_ = nullptr;  // [row of the band][channel][x]
 };
 
 }  // namespace torch_ops::resample::TORCH_OPS_ISA

@@ -10,13 +10,14 @@ class Bilinear {
   void begin(const Image& image, int channels, Axis<Real> y, Axis<Real> x, Range<int> columns,
              bool antialias = false) {
     const RowLayout layout = RowLayout::of(image, channels);
-    const bool has_taps = x == x_ && layout.step == layout_.step && antialias == antialias_;
+    const bool has_taps = x == x_ && layout.step == layout_.step && antialias == antialias_ &&
+                          image.dtype == image_.dtype;
     image_ = image;
     channels_ = channels;
     layout_ = layout;
     y_ = y;
     x_ = x;
-    columns_ = columns;
+    columns_ = columns = {columns.begin / kWidth * kWidth, columns.end};
     antialias_ = antialias;
     if (!has_taps) tabulate();
     lines_[0] = line_memory_.reserve<Real>(2 * channels * pitch_);
@@ -40,6 +41,7 @@ class Bilinear {
       std::swap(held_[0], held_[1]);
       std::swap(lines_[0], lines_[1]);
     }
+    rows_ahead_ = y_.shrinks() ? y_.linear(y + 1, antialias_).first - taps.first : 1;
     const bool has_two = taps.second != taps.first;
     if (held_[0] != taps.first) stretch_row(taps.first, 0);
     if (has_two && held_[1] != taps.second) stretch_row(taps.second, 1);
@@ -53,15 +55,39 @@ class Bilinear {
   void tabulate() {
     pitch_ = round_up(x_.target, kWidth) + kWidth;
     offsets_.resize(pitch_);
-    weights_.resize(2 * pitch_);
+    byte_orders_.clear();
+    float_orders_.clear();
+    fractions_.resize(pitch_);
+    const Axis<Real> axis = x_;
     for (int x = 0; x < pitch_; ++x) {
-      const LinearTaps<Real> taps = x_.linear(smaller(x, x_.target - 1), antialias_);
+      const LinearTaps<Real> taps = axis.linear(smaller(x, axis.target - 1), antialias_);
       offsets_[x] = taps.first * layout_.step;
-      weights_[x] = taps.first_weight;
-      weights_[pitch_ + x] = taps.second_weight;
+      fractions_[x] = taps.second_weight;
     }
     staged_.resize((x_.source + 1) * layout_.step + kQuad + kWidth);
+    if constexpr (kShufflesBytes && std::is_same_v<Real, float>) {
+      if (x_.source == x_.target) return;
+      if (image_.dtype == DType::kUInt8) plan_shuffles(1, byte_orders_);
+      plan_shuffles(sizeof(float), float_orders_);
+    }
   }
+
+  // Where both taps of two neighbouring lanes lie within 16 bytes, one load and a shuffle give all
+  // four as words: the first taps, then the second. A piece has two pairs, whose orders share
+  // bytes, so that the tables stay in L1.
+  void plan_shuffles(int element_bytes, std::vector<uint32_t>& orders) const {
+    orders.assign(pitch_, 0);
+    for (int x = 0; x < pitch_; x += 2) {
+      const int64_t apart = offsets_[x + 1] - offsets_[x], next = layout_.step;
+      if ((apart + next) * element_bytes > 12) return orders.clear();
+      uint32_t* order = &orders[x / kQuad * kQuad];
+      for (const int64_t element : {int64_t{0}, apart, next, apart + next})
+        *order++ |= word_at(static_cast<uint32_t>(element * element_bytes)) << x % kQuad * 2;
+    }
+  }
+
+  // The order that has a shuffle take the word that starts at this byte.
+  static TORCH_OPS_INLINE uint32_t word_at(uint32_t byte) { return byte * 0x01010101 + 0x03020100; }
 
   [[gnu::noinline]] void stretch_row(int y, int slot) {
     held_[slot] = y;
@@ -71,13 +97,10 @@ class Bilinear {
       with_source_type<Real>(image_.dtype, [&](auto element) {
         using T = decltype(element);
         const T* const source = image_.row<T>(channel, y);
-        if constexpr (std::is_arithmetic_v<T>) {
-          if (layout_.stride == 1) {
-            stretch(source, {rest.begin, inside_end_}, line);
-            rest.begin = inside_end_;
-          }
-        }
+        if (std::is_arithmetic_v<T> && layout_.stride == 1) rest.begin = inside_end_;
+        // First, so that its stores have landed by the time they are read.
         if (rest.size() > 0) stage(source, rest);
+        if constexpr (std::is_arithmetic_v<T>) stretch(source, {columns_.begin, rest.begin}, line);
       });
       stretch(staged_.data(), rest, line);
     }
@@ -91,71 +114,114 @@ class Bilinear {
     Real* const staged = staged_.data();
     read_line(source + from * layout_.stride, layout_.stride, to + layout_.together - from,
               staged + from);
+    prefetch(source + from * layout_.stride, bytes_ahead<T>());
     for (int i = 0; i < layout_.together; ++i) staged[last + step + i] = staged[last + i];
   }
 
+  // To the row that will be read in this one's place. Stretching is too slow a loop for the
+  // processor to overlap its cache misses, and rows may be skipped.
   template <class T>
-  [[gnu::noinline, gnu::flatten]] void stretch(const T* source, Range<int> columns,
-                                               Real* line) const {
-    const int step = layout_.step, next = x_.source == x_.target ? 0 : step;
-    const int32_t* const offsets = offsets_.data();
-    const Real* const weights = weights_.data();
-    const int64_t pitch = pitch_;
-    const auto for_each_vector = [&](auto channels, auto read_taps) {
-      for (int64_t x = columns.begin; x < columns.end; x += kWidth) {
-        const auto [first, second] = read_taps(x);
-        const V first_weight = load<V>(weights + x), second_weight = load<V>(weights + pitch + x);
-        TORCH_OPS_UNROLL
-        for (int i = 0; i < channels.value; ++i)
-          store(line + i * pitch + x,
-                blend(first.of[i], first_weight, second.of[i], second_weight));
-      }
-    };
-    constexpr std::integral_constant<int, 1> one;
-    if (step == 1 && next == 0) {
-      return for_each_vector(one, [&](int64_t x) {
-        const V same = load_real<V>(source + x);
-        return Taps{{{same}}, {{same}}};
-      });
-    }
-    if (step == 1) {
-      return for_each_vector(one, [&](int64_t x) {
-        const Quad<V> pixels = elements(source, offsets + x);
-        return Taps{pixels, {{pixels.of[1]}}};
-      });
-    }
-    with_channel_count(layout_.together, [&](auto channels) {
-      if constexpr (sizeof(T) == 1) {
-        if (next == step && step < kQuad) {  // both pixels are within the first two words
-          return for_each_vector(channels, [&](int64_t x) {
-            const Quad<V> words = gather(source, offsets + x);
-            const Words low = (Words)words.of[0], high = (Words)words.of[1];
-            return Taps{bytes_of(low), bytes_of(low >> 8 * step | high << (32 - 8 * step))};
-          });
-        }
-      }
-      for_each_vector(channels, [&](int64_t x) {
-        return Taps{elements(source, offsets + x), elements(source + next, offsets + x)};
-      });
-    });
+  TORCH_OPS_INLINE int64_t bytes_ahead() const {
+    return rows_ahead_ * image_.row_stride * static_cast<int64_t>(sizeof(T));
   }
 
   struct Taps {
-    Quad<V> first, second;
+    Quad<V> first, second;  // by channel
   };
 
-  static TORCH_OPS_INLINE Quad<Vec<float>> bytes_of(Words words) {
-    Quad<Vec<float>> bytes;
-    TORCH_OPS_UNROLL
-    for (int i = 0; i < kQuad; ++i)
-      bytes.of[i] = __builtin_convertvector((Vec<int32_t>)(words >> 8 * i & 0xff), Vec<float>);
-    return bytes;
+  // Picks the cheapest way to read the taps. All give the same numbers.
+  template <class T>
+  [[gnu::noinline, gnu::flatten]] void stretch(const T* source, Range<int> columns,
+                                               Real* line) const {
+    constexpr bool kIsByte = sizeof(T) == 1;
+    const int step = layout_.step, next = x_.source == x_.target ? 0 : step;
+    const int32_t* const offsets = offsets_.data();
+    const std::vector<uint32_t>& orders = kIsByte ? byte_orders_ : float_orders_;
+    const auto gathered = [=](int shift, int64_t x) {
+      return elements(source + shift, offsets + x);
+    };
+    const auto shuffled = [=, orders = orders.data()](int64_t x) {
+      const auto pair = [&](int index) {
+        const auto pieces = (Words)gather_pieces(source, offsets + x + 2 * index, kQuad);
+        return (Vec<uint64_t>)shuffle_bytes(pieces,
+                                            load<Words>(orders + x) >> 4 * index & 0x0f0f0f0f);
+      };
+      constexpr auto kPairs = std::make_index_sequence<kLanes<uint64_t>>{};
+      const Vec<uint64_t> left = pair(0), right = pair(1);
+      return Taps{elements_of<T>((Words)zip_pieces<uint64_t, false>(left, right, kPairs)),
+                  elements_of<T>((Words)zip_pieces<uint64_t, true>(left, right, kPairs))};
+    };
+    const auto twice = [](Quad<V> pixel) { return Taps{pixel, pixel}; };
+
+    if (step == 1) {
+      const auto plane = [&](auto read_taps) { blend_taps<1>(source, columns, line, read_taps); };
+      if (next == 0) return plane([&](int64_t x) { return twice({{load_real<V>(source + x)}}); });
+      if (!orders.empty()) return plane(shuffled);
+      return plane([&](int64_t x) {
+        const Quad<V> taps = gathered(0, x);
+        return Taps{taps, {{taps.of[1]}}};
+      });
+    }
+    with_channel_count(layout_.together, [&](auto channels) {
+      const auto pixels = [&](auto read_taps) {
+        blend_taps<decltype(channels)::value>(source, columns, line, read_taps);
+      };
+      if constexpr (kIsByte) {
+        if (kShufflesBytes && next == 0 && step <= kQuad) {
+          Words order{};
+          for (int lane = 0; lane < kWidth; ++lane) order[lane] = word_at(lane % kQuad * step);
+          return pixels([&](int64_t x) {
+            const auto* const first = reinterpret_cast<const char*>(source) + x * step;
+            return twice(elements_of<T>(shuffle_bytes(load_pieces(first, kQuad * step), order)));
+          });
+        }
+        if (!orders.empty()) return pixels(shuffled);
+        if (next == step && step < kQuad) {  // both pixels are within the first two words
+          return pixels([&](int64_t x) {
+            const Quad<V> words = gather(source, offsets + x);
+            const Words low = (Words)words.of[0], high = (Words)words.of[1];
+            return Taps{elements_of<T>(low),
+                        elements_of<T>(low >> 8 * step | high << (32 - 8 * step))};
+          });
+        }
+      }
+      pixels([&](int64_t x) { return Taps{gathered(0, x), gathered(next, x)}; });
+    });
+  }
+
+  template <int kChannels, class T, class ReadTaps>
+  TORCH_OPS_INLINE void blend_taps(const T* source, Range<int> columns, Real* line,
+                                   ReadTaps read_taps) const {
+    const Real* const fractions = fractions_.data();
+    const int32_t* const offsets = offsets_.data();
+    const int64_t pitch = pitch_,
+                  ahead = static_cast<const void*>(source) == staged_.data() ? 0 : bytes_ahead<T>();
+    for (int64_t x = columns.begin; x < columns.end; x += kWidth) {
+      prefetch(source + offsets[x], ahead);
+      const Taps taps = read_taps(x);
+      const V second = load<V>(fractions + x), first = 1 - second;
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < kChannels; ++i)
+        store(line + i * pitch + x, blend(taps.first.of[i], first, taps.second.of[i], second));
+    }
+  }
+
+  // What each lane's word holds: four bytes, or one float.
+  template <class T>
+  static TORCH_OPS_INLINE Quad<V> elements_of(Words words) {
+    Quad<V> quad{{(V)words}};
+    if constexpr (sizeof(T) == 1) {
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < kQuad; ++i)
+        quad.of[i] = __builtin_convertvector((Vec<int32_t>)(words >> 8 * i & 0xff), V);
+    }
+    return quad;
   }
 
   template <class T>
   static TORCH_OPS_INLINE Quad<V> elements(const T* source, const int32_t* offsets) {
     if constexpr (sizeof(T) == 1) {
-      return bytes_of((Words)gather(source, offsets).of[0]);
+      return elements_of<T>((Words)gather(source, offsets).of[0]);
     } else {
       return gather(source, offsets);
     }
@@ -165,11 +231,12 @@ class Bilinear {
   RowLayout layout_{};
   Axis<Real> y_{}, x_{};
   Range<int> columns_{};
-  int channels_ = 0, inside_end_ = 0, held_[2] = {};
+  int channels_ = 0, inside_end_ = 0, rows_ahead_ = 0, held_[2] = {};
   bool antialias_ = false;
   int64_t pitch_ = 0;
   std::vector<int32_t> offsets_;
-  std::vector<Real> weights_, staged_;
+  std::vector<uint32_t> byte_orders_, float_orders_;  // empty where lanes lie too far apart
+  std::vector<Real> fractions_, staged_;
   Scratch line_memory_;
   Real* lines_[2] = {};
 };

@@ -29,7 +29,7 @@ struct ResultRow {
   Real upper_weight, lower_weight;
   int64_t pitch;
 
-  TORCH_OPS_INLINE Vec<Real> at(int channel, int x) const {
+  TORCH_OPS_INLINE Vec<Real> at(int channel, int64_t x) const {
     using V = Vec<Real>;
     return blend(load<V>(upper + channel * pitch + x), broadcast<V>(upper_weight),
                  load<V>(lower + channel * pitch + x), broadcast<V>(lower_weight));

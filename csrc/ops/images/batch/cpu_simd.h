@@ -37,7 +37,8 @@ class Painter {
       resample::Image image = placed.image;
       with_source_type<Real>(
           image.dtype, [&](auto element) { image.data = image.row<decltype(element)>(first, 0); });
-      if (inside.size() > 0 && widens_filter) antialiased_.begin(image, channels, y, x);
+      if (inside.size() > 0 && widens_filter)
+        antialiased_.begin(image, channels, y, x, inside.end - placed.rows.begin);
       if (inside.size() > 0 && !widens_filter)
         bilinear_.begin(image, channels, y, x, {0, x.target}, params_.antialias);
 
@@ -123,7 +124,7 @@ class Painter {
       const V gain = broadcast<V>(params_.epilogue.gain<Real>(channel)),
               bias = broadcast<V>(params_.epilogue.bias<Real>(channel));
       const int source = source_of(channel), last = larger(width - kWidth, 0);
-      for (int x = 0; x < last; x += kWidth)
+      for (int64_t x = 0; x < last; x += kWidth)
         store(line + x, multiply_add(row.at(source, x), gain, bias));
       store(line + last, multiply_add(row.at(source, last), gain, bias));
       if (!is_direct) encode(line, to, width);

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "core/rows.h"
+#include "core/scratch.h"
 #include "core/threads.h"
 #include "ops/images/keypoints/search.h"
 
@@ -13,7 +14,10 @@ void run(const CpuContext&, const Params& params) {
   constexpr int64_t kNodesPerTask = 1 << 14;
   const int64_t maps = params.boxes.count * params.keypoints;
   const int64_t nodes = int64_t{params.maps.height} * params.maps.width;
-  const int64_t tasks = ceil_div(maps, ceil_div(kNodesPerTask, larger<int64_t>(nodes, 256)));
+  // The maps of a box share its tables, so boxes are split only if there are few.
+  const int64_t tasks =
+      smaller(ceil_div(maps, ceil_div(kNodesPerTask, larger<int64_t>(nodes, 256))),
+              larger<int64_t>(params.boxes.count, 2 * thread_count()));
   with_real_type(params.maps.dtype == DType::kFloat64, [&](auto real) {
     const auto search_tasks = TORCH_OPS_FOR_ACTIVE_ISA(search_tasks<decltype(real)>);
     run_workers(tasks, tasks, [&](TaskQueue& queue) { search_tasks(params, tasks, queue); });

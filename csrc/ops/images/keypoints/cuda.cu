@@ -1,5 +1,6 @@
 // The search of search.h, a block per map. A thread bounds a cell, and its warp scans those that
 // are promising.
+#include "cuda/bits.cuh"
 #include "ops/images/keypoints/search.h"
 #include "pool/resample/pixel.cuh"
 
@@ -100,7 +101,7 @@ template <class T>
 __global__ void __launch_bounds__(kThreads, 1)
     search_kernel(const __grid_constant__ Launch<Params> params) {
   using Real = RealFor<T>;
-  __shared__ Peak<Real> top_nodes[kWarps], peaks[kWarps];
+  __shared__ Peak<Real> top_nodes[kWarps], first, peaks[kWarps];
   const int64_t index = params.block(), box = index / params.keypoints;
   const Heatmap<T> map{params.maps, params.template row<T>(box, index % params.keypoints, 0),
                        Frame<Real>::of(params, box)};
@@ -115,7 +116,12 @@ __global__ void __launch_bounds__(kThreads, 1)
   for (Walk node(threadIdx.x, width); node.y < height; node.step())
     top.offer({map.bound(node.y, node.x), node.y, node.x});
   top = best_of_block(best_of_warp(top), top_nodes);
-  auto state = Search<Real>::from(map.peak(frame.y.around(top.y), frame.x.around(top.x)), frame);
+  if (threadIdx.x < kWarp) {
+    const Peak<Real> near_top = map.peak(frame.y.around(top.y), frame.x.around(top.x));
+    if (threadIdx.x == 0) first = near_top;
+  }
+  __syncthreads();
+  auto state = Search<Real>::from(first, frame);
 
   // Cells start at -1.
   for (Walk cell(threadIdx.x, width + 1); __ballot_sync(kWholeWarp, cell.y <= height);
@@ -123,7 +129,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     const Real bound = map.cell_bound(cell.y - 1, cell.x - 1);
     const bool is_candidate = cell.y <= height && state.is_promising(bound, 0);
     for (unsigned left = __ballot_sync(kWholeWarp, is_candidate); left; left &= left - 1) {
-      const int lane = __popc(~left & (left - 1));
+      const int lane = lowest_bit(left);
       const int y = __shfl_sync(kWholeWarp, cell.y, lane),
                 x = __shfl_sync(kWholeWarp, cell.x, lane);
       const Real its_bound = __shfl_sync(kWholeWarp, bound, lane);

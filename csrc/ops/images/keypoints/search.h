@@ -16,6 +16,10 @@ inline constexpr float kRounding = 0x1p-18f;
 // A scan tries this many pixels along an axis. A cell that has more is searched coarse to fine.
 inline constexpr int kScanSide = 64;
 
+// Each scan is four times finer than the last, so these reach 1/4096 of a cell. Nearer to a peak
+// than that, values differ by less than float32 can tell.
+inline constexpr int kMaxScans = 4;
+
 template <class Real>
 struct Peak {
   Real value;
@@ -36,9 +40,6 @@ struct Peak {
 struct Lattice {
   int first, step, count;
 
-  static TORCH_OPS_INLINE Lattice all_of(Range<int> pixels) {
-    return {pixels.begin, 1, pixels.size()};
-  }
   static TORCH_OPS_INLINE Lattice across(Range<int> pixels) {
     const int step = ceil_div(pixels.size(), kScanSide);
     return {pixels.begin, step, ceil_div(pixels.size(), step)};
@@ -58,10 +59,10 @@ TORCH_OPS_EITHER_SIDE
 template <class Scan>
 TORCH_OPS_INLINE auto peak_within(Range<int> rows, Range<int> columns, Scan scan) {
   auto best = decltype(scan(Lattice{}, Lattice{}))::none();
-  while (true) {
+  for (int scans = 1;; ++scans) {
     const Lattice ys = Lattice::across(rows), xs = Lattice::across(columns);
     best.offer(scan(ys, xs));
-    if (ys.step == 1 && xs.step == 1) return best;
+    if (scans == kMaxScans || (ys.step == 1 && xs.step == 1)) return best;
     rows = ys.around(best.y, rows);
     columns = xs.around(best.x, columns);
   }

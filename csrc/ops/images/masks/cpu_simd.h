@@ -27,7 +27,7 @@ class Thresholded {
     const ResultRow<Real> row = resizer_.row(y);
     const auto threshold = static_cast<Real>(params_.threshold);
     const Range<int> columns = columns_;
-    const auto write_vector = [&](int x, int count) {
+    const auto write_vector = [&](int64_t x, int count) {
       const auto is_above = row.at(0, x) > threshold;
       if constexpr (std::is_same_v<Real, float>) {
         if (count == kWidth)
@@ -36,13 +36,31 @@ class Thresholded {
       for (int i = 0; i < count; ++i) target[x + i] = is_above[i] & 1;
     };
     if (columns.size() < kWidth) return write_vector(columns.begin, columns.size());
-    const int last = columns.end - kWidth;
-    for (int x = columns.begin; x < last; x += kWidth) write_vector(x, kWidth);
-    write_vector(last, kWidth);
+    int64_t x = columns.begin;
+    if constexpr (kShufflesBytes && std::is_same_v<Real, float>) {
+      for (; x + kVectorBytes <= columns.end; x += kVectorBytes) {
+        Words bytes{};
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kQuad; ++i)
+          bytes |= (Words)(row.at(0, x + i * kWidth) > threshold) & 1 << 8 * i;
+        store(target + x, by_byte(bytes, std::make_index_sequence<kWidth>{}));
+      }
+    }
+    for (; x < columns.end; x += kWidth)
+      write_vector(smaller<int64_t>(x, columns.end - kWidth), kWidth);
   }
 
  private:
   static constexpr int kWidth = kLanes<Real>;
+
+  // The first bytes of all the words, then their second ones, and so on.
+  template <size_t... kLane>
+  static TORCH_OPS_INLINE Words by_byte(Words words, std::index_sequence<kLane...>) {
+    constexpr int kPieces = kVectorBytes / 16;
+    words = shuffle_bytes(words, Words{(0x0c080400 + kLane % kQuad * 0x01010101)...});
+    return __builtin_shufflevector(words, words, (kLane % kPieces * kQuad + kLane / kPieces)...);
+  }
+
   const Params& params_;
   Range<int> columns_{};
   Bilinear<Real> resizer_;
