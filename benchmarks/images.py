@@ -40,7 +40,7 @@ def _crops(
 
     image = describe(shape, torch.uint8, interleaved)
     return Case(
-        f"resized_crops {image} {count} boxes of {sides[0]}-{sides[1]} to {size}", 2, prepare
+        f"resized_crops {image} {count} boxes of {sides[0]}-{sides[1]} to {size}", 5, prepare
     )
 
 

@@ -70,6 +70,27 @@ def test_any_shape_matches_the_reference(
     assert_rounded(result.float() if dtype == torch.float64 != source else result, expected)
 
 
+@given(
+    shape=st.tuples(st.integers(1, 2), st.integers(1, 4), st.integers(1, 40), st.integers(1, 120)),
+    size=st.tuples(st.integers(8, 30), st.integers(32, 70)),
+    margin=st.sampled_from([0, 0, 30]),
+    flags=st.tuples(*[st.booleans()] * 3),
+    layout=st.sampled_from(list(LAYOUTS)),
+)
+def test_large_crops_of_pixels_match_the_reference(backend, shape, size, margin, flags, layout):
+    antialias, channels_last, are_whole = flags
+    images, rois = torch.randint(256, shape, dtype=torch.uint8), random_rois(4, shape, margin)
+    rois[0, 1:] = torch.tensor([0, 0, *size[::-1]])
+    if are_whole:
+        rois[:, 1:3], rois[:, 3:] = rois[:, 1:3].floor(), rois[:, 3:].ceil()
+    options = {"antialias": antialias, "channels_last": channels_last}
+    result = backend.resized_crops(LAYOUTS[layout](images), rois, size, **options)
+    assert_rounded(result, reference.resized_crops(images, rois, size, antialias) / 255)
+    assert_equal(
+        result[1:], backend.resized_crops(list(images), rois[1:], size, antialias=antialias)
+    )
+
+
 def test_many_images_of_different_sizes(backend):
     images = [torch.rand(3, 5 + i % 7, 30 - i % 11) for i in range(60)]
     images[1] = images[1].permute(1, 2, 0).contiguous().permute(2, 0, 1)
@@ -84,7 +105,8 @@ def test_many_images_of_different_sizes(backend):
     )
 
 
-def test_padding_broken_empty_and_huge_boxes(backend):
+@pytest.mark.parametrize("size", [2, 32])
+def test_padding_broken_empty_and_huge_boxes(backend, size):
     rois = torch.tensor(
         [
             [0, 1, 1, 5, 5],
@@ -95,13 +117,24 @@ def test_padding_broken_empty_and_huge_boxes(backend):
             [0, -1e9, 0, 1e30, 1e9],
         ]
     )
-    normalised = backend.resized_crops(PIXELS, rois, 2, [0.25], [0.5])
+    normalised = backend.resized_crops(PIXELS, rois, size, [0.25], [0.5])
     assert_rounded(
         normalised,
-        torch.tensor([1.5, 0, NAN, -0.5, -0.5, -0.5]).view(6, 1, 1, 1).expand(6, 3, 2, 2),
+        torch.tensor([1.5, 0, NAN, -0.5, -0.5, -0.5]).view(6, 1, 1, 1).expand(6, 3, size, size),
     )
-    pixels = backend.resized_crops(PIXELS, rois, 9, dtype=torch.uint8)
+    pixels = backend.resized_crops(PIXELS, rois, size + 7, dtype=torch.uint8)
     assert [row.unique().tolist() for row in pixels] == [[255]] + [[0]] * 5
+
+
+@pytest.mark.parametrize("antialias", [True, False])
+def test_pixels_and_floats_agree_on_any_box(backend, antialias):
+    corners = torch.tensor([-3e38, -1e9, -70, -0.5, 0, 1e-30, 3.25, 3.5, 19, 20, 21, 2e7, 1e30])
+    boxes = [corners[torch.randint(len(corners), (150, 4))]]
+    image = torch.randint(256, (1, 2, 20, 20), dtype=torch.uint8)
+    assert_rounded(
+        backend.resized_crops(image, boxes, (8, 32), antialias=antialias),
+        backend.resized_crops(image / 255, boxes, (8, 32), antialias=antialias),
+    )
 
 
 def test_mean_and_std_in_any_sequence(backend):

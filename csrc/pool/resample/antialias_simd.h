@@ -13,27 +13,23 @@ class TriangleTable {
     const Real* weights;
   };
 
-  void compute(Axis<Real> axis) {
+  void compute(const AxisFilter<Real>& axis) {
     if (axis == axis_) return;
     axis_ = axis;
-    entries_.resize(axis.target);
+    entries_.resize(axis.target());
     weights_.clear();
-    for (int pixel = 0; pixel < axis.target; ++pixel) {
-      const TriangleTaps<Real> taps = axis.triangle(pixel);
-      Range<int> pixels = taps.pixels;
-      while (pixels.size() > 1 && taps.weight(pixels.begin) == 0) ++pixels.begin;
-      while (pixels.size() > 1 && taps.weight(pixels.end - 1) == 0) --pixels.end;
-      const auto start = static_cast<int>(weights_.size());
-      entries_[pixel] = {pixels.begin, pixels.size(), start};
-      Real total = 0;
-      for (int i = pixels.begin; i < pixels.end; ++i)
-        total += weights_.emplace_back(taps.weight(i));
-      const Real share = 1 / total;
-      for (int i = 0; i < pixels.size(); ++i) weights_[start + i] *= share;
+    for (int pixel = 0; pixel < axis.target(); ++pixel) {
+      Entry entry{0, 0, static_cast<int>(weights_.size())};
+      const Real share = axis.for_each_tap(pixel, [&](int source, Real weight) {
+        if (entry.count++ == 0) entry.first = source;
+        weights_.push_back(weight);
+      });
+      for (int i = 0; i < entry.count; ++i) weights_[entry.start + i] *= share;
+      entries_[pixel] = entry;
     }
   }
 
-  int size() const { return axis_.target; }
+  int size() const { return axis_.target(); }
 
   TORCH_OPS_INLINE Taps operator[](int64_t pixel) const {
     const Entry entry = entries_[pixel];
@@ -45,7 +41,7 @@ class TriangleTable {
     int first, count, start;
   };
 
-  Axis<Real> axis_{};
+  AxisFilter<Real> axis_{};
   std::vector<Entry> entries_;
   std::vector<Real> weights_;
 };
@@ -54,7 +50,8 @@ template <class Real>
 class Antialiased {
  public:
   // Starts on the first `channels` of an image. Rows from `end_row` on will not be asked for.
-  void begin(const Image& image, int channels, Axis<Real> y, Axis<Real> x, int end_row) {
+  void begin(const Image& image, int channels, const AxisFilter<Real>& y, const AxisFilter<Real>& x,
+             int end_row) {
     image_ = image;
     channels_ = channels;
     layout_ = RowLayout::of(image, channels);
@@ -62,7 +59,7 @@ class Antialiased {
     xs_.compute(x);
     end_row_ = end_row;
     band_ = {};
-    pitch_ = round_up(x.target, kWidth) + kWidth;
+    pitch_ = round_up(x.target(), kWidth) + kWidth;
     columns_ = column_memory_.reserve<V>(round_up(layout_.length(image.width), kWidth));
     lines_ = line_memory_.reserve<Real>(kWidth * channels * pitch_);
   }

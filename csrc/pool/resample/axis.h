@@ -58,11 +58,6 @@ struct Axis {
   TORCH_OPS_INLINE Axis(int source, int target)
       : source(source), target(target), scale(static_cast<Real>(source) / target) {}
 
-  TORCH_OPS_INLINE bool operator==(Axis other) const {
-    return source == other.source && target == other.target;
-  }
-  TORCH_OPS_INLINE bool shrinks() const { return target < source; }
-
   TORCH_OPS_INLINE int nearest(int pixel) const {
     return smaller(static_cast<int>(pixel * scale), source - 1);
   }
@@ -71,9 +66,14 @@ struct Axis {
   TORCH_OPS_INLINE LinearTaps<Real> linear(int pixel, bool antialias = false) const {
     // Halves, since a weight of 0 would turn inf into NaN.
     if (source == target) return {pixel, pixel, Real{0.5}, Real{0.5}};
-    const Real at = larger<Real>(antialias ? centre(pixel) - Real{0.5} : position(pixel), 0);
+    return linear_at(antialias ? centre(pixel) - Real{0.5} : position(pixel));
+  }
+
+  template <class Position>
+  TORCH_OPS_INLINE LinearTaps<Real> linear_at(Position at) const {
+    at = larger<Position>(at, 0);
     const int first = smaller(static_cast<int>(at), source - 1);
-    const Real fraction = smaller<Real>(at - first, 1);
+    const Real fraction = smaller<Real>(static_cast<Real>(at - first), 1);
     return {first, smaller(first + 1, source - 1), 1 - fraction, fraction};
   }
 

@@ -7,18 +7,16 @@ template <class Real>
 class Bilinear {
  public:
   // Starts on the first `channels` of an image. Only `columns` of the result will be computed.
-  void begin(const Image& image, int channels, Axis<Real> y, Axis<Real> x, Range<int> columns,
-             bool antialias = false) {
+  void begin(const Image& image, int channels, const AxisFilter<Real>& y, const AxisFilter<Real>& x,
+             Range<int> columns) {
     const RowLayout layout = RowLayout::of(image, channels);
-    const bool has_taps = x == x_ && layout.step == layout_.step && antialias == antialias_ &&
-                          image.dtype == image_.dtype;
+    const bool has_taps = x == x_ && layout.step == layout_.step && image.dtype == image_.dtype;
     image_ = image;
     channels_ = channels;
     layout_ = layout;
     y_ = y;
     x_ = x;
     columns_ = columns = {columns.begin / kWidth * kWidth, columns.end};
-    antialias_ = antialias;
     if (!has_taps) tabulate();
     lines_[0] = line_memory_.reserve<Real>(2 * channels * pitch_);
     lines_[1] = lines_[0] + channels * pitch_;
@@ -34,14 +32,14 @@ class Bilinear {
 
   // Rows are cheapest in rising order.
   TORCH_OPS_INLINE ResultRow<Real> row(int y) {
-    LinearTaps<Real> taps = y_.linear(y, antialias_);
+    LinearTaps<Real> taps = y_.linear(y);
     // A pixel is never NaN, so a row without weight need not be read.
     if (taps.second_weight == 0 && !is_floating(image_.dtype)) taps.second = taps.first;
     if (held_[1] == taps.first) {
       std::swap(held_[0], held_[1]);
       std::swap(lines_[0], lines_[1]);
     }
-    rows_ahead_ = y_.shrinks() ? y_.linear(y + 1, antialias_).first - taps.first : 1;
+    rows_ahead_ = y_.shrinks() ? y_.linear(y + 1).first - taps.first : 1;
     const bool has_two = taps.second != taps.first;
     if (held_[0] != taps.first) stretch_row(taps.first, 0);
     if (has_two && held_[1] != taps.second) stretch_row(taps.second, 1);
@@ -53,20 +51,20 @@ class Bilinear {
   static constexpr int kWidth = kLanes<Real>;
 
   void tabulate() {
-    pitch_ = round_up(x_.target, kWidth) + kWidth;
+    pitch_ = round_up(x_.target(), kWidth) + kWidth;
     offsets_.resize(pitch_);
     byte_orders_.clear();
     float_orders_.clear();
     fractions_.resize(pitch_);
-    const Axis<Real> axis = x_;
+    const AxisFilter<Real> axis = x_;
     for (int x = 0; x < pitch_; ++x) {
-      const LinearTaps<Real> taps = axis.linear(smaller(x, axis.target - 1), antialias_);
+      const LinearTaps<Real> taps = axis.linear(smaller(x, axis.target() - 1));
       offsets_[x] = taps.first * layout_.step;
       fractions_[x] = taps.second_weight;
     }
-    staged_.resize((x_.source + 1) * layout_.step + kQuad + kWidth);
+    staged_.resize((x_.source() + 1) * layout_.step + kQuad + kWidth);
     if constexpr (kShufflesBytes && std::is_same_v<Real, float>) {
-      if (x_.source == x_.target) return;
+      if (x_.is_identity()) return;
       if (image_.dtype == DType::kUInt8) plan_shuffles(1, byte_orders_);
       plan_shuffles(sizeof(float), float_orders_);
     }
@@ -134,7 +132,7 @@ class Bilinear {
   [[gnu::noinline, gnu::flatten]] void stretch(const T* source, Range<int> columns,
                                                Real* line) const {
     constexpr bool kIsByte = sizeof(T) == 1;
-    const int step = layout_.step, next = x_.source == x_.target ? 0 : step;
+    const int step = layout_.step, next = x_.is_identity() ? 0 : step;
     const int32_t* const offsets = offsets_.data();
     const std::vector<uint32_t>& orders = kIsByte ? byte_orders_ : float_orders_;
     const auto gathered = [=](int shift, int64_t x) {
@@ -229,10 +227,9 @@ class Bilinear {
 
   Image image_{};
   RowLayout layout_{};
-  Axis<Real> y_{}, x_{};
+  AxisFilter<Real> y_{}, x_{};
   Range<int> columns_{};
   int channels_ = 0, inside_end_ = 0, rows_ahead_ = 0, held_[2] = {};
-  bool antialias_ = false;
   int64_t pitch_ = 0;
   std::vector<int32_t> offsets_;
   std::vector<uint32_t> byte_orders_, float_orders_;  // empty where lanes lie too far apart

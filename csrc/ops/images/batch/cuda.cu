@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   const int64_t index = launch.first_image + slot;
   const Placed placed =
       params.in_batch(launch.images[launch.is_uniform ? 0 : slot], launch.is_uniform ? index : 0);
-  if (left == 0 && y == 0 && threadIdx.x == 0) placed.write_window(params.placements + 4 * index);
+  if (left == 0 && y == 0 && threadIdx.x == 0) params.write_placement(index, placed);
 
   const Image& image = placed.image;
   const Axis<Real> down(image.height, placed.rows.size()),

@@ -4,59 +4,27 @@
 #include <vector>
 
 #include "core/contexts.h"
-#include "pool/resample/axis.h"
-#include "pool/result.h"
+#include "pool/resample/canvas.h"
 
 namespace torch_ops::batch {
 
-// An image, and the window of the canvas that it is resized to.
-struct Placed {
-  resample::Image image;
-  Range<int> rows, columns;
+using resample::Placed;
 
-  TORCH_OPS_INLINE bool shrinks() const {
-    return rows.size() < image.height || columns.size() < image.width;
-  }
-
-  // As (x1, y1, x2, y2).
-  TORCH_OPS_INLINE void write_window(float* target) const {
-    target[0] = static_cast<float>(columns.begin);
-    target[1] = static_cast<float>(rows.begin);
-    target[2] = static_cast<float>(columns.end);
-    target[3] = static_cast<float>(rows.end);
-  }
-};
-
-struct Params {
-  int64_t count, channels;
-  int64_t image_bytes;  // from one image to the next, where one Placed stands for them all
-  bool antialias, flips_channels;
-  // These two go by the result's channels. The border is in the result's units.
-  pool::Epilogue epilogue;
-  double borders[pool::kMaxNormalisedChannels];
-  int border_count;
-  void* output;  // [count, channels, height, width]
-  int height, width;
-  bool channels_last;
-  float* placements;  // [count, 4]
-
-  TORCH_OPS_INLINE double border(int64_t channel) const {
-    return borders[border_count > 1 ? channel : 0];
-  }
-
-  // From the source's channel to the result's, or back.
-  TORCH_OPS_INLINE int64_t counterpart(int64_t channel) const {
-    return flips_channels ? channels - 1 - channel : channel;
-  }
-
-  TORCH_OPS_INLINE int64_t index(int64_t image, int64_t channel, int y, int x) const {
-    if (channels_last) return ((image * height + y) * width + x) * channels + channel;
-    return ((image * channels + channel) * height + y) * width + x;
-  }
+struct Params : resample::Canvas {
+  int64_t image_bytes;  // from one image of a batch to the next
+  float* placements;    // [count, 4]
 
   TORCH_OPS_INLINE Placed in_batch(Placed first, int64_t image) const {
     first.image.data = static_cast<const char*>(first.image.data) + image * image_bytes;
     return first;
+  }
+
+  TORCH_OPS_INLINE void write_placement(int64_t image, const Placed& placed) const {
+    float* const target = placements + 4 * image;
+    target[0] = static_cast<float>(placed.columns.begin);
+    target[1] = static_cast<float>(placed.rows.begin);
+    target[2] = static_cast<float>(placed.columns.end);
+    target[3] = static_cast<float>(placed.rows.end);
   }
 };
 

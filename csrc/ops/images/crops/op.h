@@ -4,6 +4,7 @@
 #include "binding/images.h"
 #include "binding/operators.h"
 #include "binding/pooling.h"
+#include "ops/images/crops/params.h"
 
 namespace torch_ops::crops {
 
@@ -54,7 +55,7 @@ Tensor resized_crops(const std::vector<Tensor>& images, bool images_are_listed,
   params.sampling.antialias = antialias;
   params.epilogue = checked_normalisation(check, first, mean, deviation, dtype);
   return pool_regions<Backend>(call, params, first, {boxes, boxes_per_image, std::nullopt, false},
-                               {output_height, output_width, channels_last, dtype});
+                               {output_height, output_width, channels_last, dtype}, crop);
 }
 
 template <class Backend>

@@ -4,6 +4,7 @@
 #include "core/scratch.h"
 #include "core/write_in_order.h"
 #include "ops/images/masks/params.h"
+#include "pool/resample/axis_filter.h"
 
 #define TORCH_OPS_SIMD_SOURCE "ops/images/masks/cpu_simd.h"
 #include "simd/each_isa.h"

@@ -9,48 +9,47 @@
 #include "pool/resample/bilinear_simd.h"
 // clang-format on
 
-namespace torch_ops::batch::TORCH_OPS_ISA {
-
-using namespace resample::TORCH_OPS_ISA;
+namespace torch_ops::resample::TORCH_OPS_ISA {
 
 template <class Real>
 class Painter {
  public:
-  explicit Painter(const Params& params) : params_(params) {
-    pool::with_output_type(params.epilogue.dtype,
-                           [&](auto element) { element_bytes_ = sizeof element; });
-  }
+  explicit Painter(const Canvas& canvas)
+      : canvas_(canvas), element_bytes_(canvas.element_bytes()) {}
 
-  void paint(int64_t index, const Placed& placed, Range<int> rows) {
+  void paint(int64_t index, const Picture& picture, Range<int> rows) {
     index_ = index;
-    columns_ = placed.columns;
-    const Range<int> inside{clamped(placed.rows.begin, rows.begin, rows.end),
-                            clamped(placed.rows.end, rows.begin, rows.end)};
-    const resample::Axis<Real> y(placed.image.height, placed.rows.size()),
-        x(placed.image.width, columns_.size());
-    const bool widens_filter = params_.antialias && placed.shrinks();
-    const int64_t together = params_.channels_last || placed.image.channel_stride == 1 ? kQuad : 1;
+    columns_ = picture.columns;
+    const Range<int> inside{clamped(picture.rows.begin, rows.begin, rows.end),
+                            clamped(picture.rows.end, rows.begin, rows.end)};
+    AxisFilter<Real> y(picture.image.height, picture.rows.size(), canvas_.antialias),
+        x(picture.image.width, columns_.size(), canvas_.antialias);
+    if (picture.box) {
+      y = y.cropped(picture.box->low[kY], picture.box->high[kY]);
+      x = x.cropped(picture.box->low[kX], picture.box->high[kX]);
+    }
+    const bool is_bilinear = y.is_linear() && x.is_linear();
+    const int64_t together = canvas_.channels_last || picture.image.channel_stride == 1 ? kQuad : 1;
 
-    for (int64_t first = 0; first < params_.channels; first += together) {
-      const int channels = static_cast<int>(smaller(together, params_.channels - first));
+    for (int64_t first = 0; first < canvas_.channels; first += together) {
+      const int channels = static_cast<int>(smaller(together, canvas_.channels - first));
       select_channels(first, channels);
-      resample::Image image = placed.image;
+      Image image = picture.image;
       with_source_type<Real>(
           image.dtype, [&](auto element) { image.data = image.row<decltype(element)>(first, 0); });
-      if (inside.size() > 0 && widens_filter)
-        antialiased_.begin(image, channels, y, x, inside.end - placed.rows.begin);
-      if (inside.size() > 0 && !widens_filter)
-        bilinear_.begin(image, channels, y, x, {0, x.target}, params_.antialias);
+      if (inside.size() > 0 && !is_bilinear)
+        antialiased_.begin(image, channels, y, x, inside.end - picture.rows.begin);
+      if (inside.size() > 0 && is_bilinear) bilinear_.begin(image, channels, y, x, {0, x.target()});
 
       for (int row = rows.begin; row < rows.end; ++row) {
         if (row < inside.begin || row >= inside.end) {
-          write_border(row, {0, params_.width});
+          write_border(row, {0, canvas_.width});
           continue;
         }
-        const int within = row - placed.rows.begin;
+        const int within = row - picture.rows.begin;
         write_border(row, {0, columns_.begin});
-        write_window(row, widens_filter ? antialiased_.row(within) : bilinear_.row(within));
-        write_border(row, {columns_.end, params_.width});
+        write_window(row, is_bilinear ? bilinear_.row(within) : antialiased_.row(within));
+        write_border(row, {columns_.end, canvas_.width});
       }
     }
   }
@@ -61,36 +60,36 @@ class Painter {
 
   // The result's channels that the source's `first` and those after it become.
   void select_channels(int64_t first, int count) {
-    const int64_t one_end = params_.counterpart(first),
-                  other_end = params_.counterpart(first + count - 1);
+    const int64_t one_end = canvas_.counterpart(first),
+                  other_end = canvas_.counterpart(first + count - 1);
     channels_ = {smaller(one_end, other_end), larger(one_end, other_end) + 1};
   }
 
   // Which of a ResultRow's channels this one of the result is.
   TORCH_OPS_INLINE int source_of(int64_t channel) const {
-    return static_cast<int>(params_.flips_channels ? channels_.end - 1 - channel
+    return static_cast<int>(canvas_.flips_channels ? channels_.end - 1 - channel
                                                    : channel - channels_.begin);
   }
 
   TORCH_OPS_INLINE char* target(int64_t channel, int y, int x) const {
-    return static_cast<char*>(params_.output) +
-           params_.index(index_, channel, y, x) * element_bytes_;
+    return static_cast<char*>(canvas_.output) +
+           canvas_.index(index_, channel, y, x) * element_bytes_;
   }
 
   [[gnu::noinline]] void encode(const Real* values, char* target, int64_t count) const {
-    pool::with_output_type(params_.epilogue.dtype, [&](auto element) {
+    pool::with_output_type(canvas_.epilogue.dtype, [&](auto element) {
       convert(values, reinterpret_cast<decltype(element)*>(target), count);
     });
   }
 
   // One row of border for every channel, laid out as in the result.
   void make_border() {
-    const int64_t width = params_.width, channels = params_.channels;
-    const int64_t step = params_.channels_last ? channels : 1;
+    const int64_t width = canvas_.width, channels = canvas_.channels;
+    const int64_t step = canvas_.channels_last ? channels : 1;
     std::vector<Real> values(width * channels);
     for (int64_t channel = 0; channel < channels; ++channel) {
-      Real* const first = values.data() + channel * (params_.channels_last ? 1 : width);
-      const auto value = static_cast<Real>(params_.border(channel));
+      Real* const first = values.data() + channel * (canvas_.channels_last ? 1 : width);
+      const auto value = static_cast<Real>(canvas_.border(channel));
       for (int64_t x = 0; x < width; ++x) first[x * step] = value;
     }
     border_.resize(values.size() * element_bytes_);
@@ -101,28 +100,28 @@ class Painter {
     if (columns.size() == 0) return;
     if (border_.empty()) make_border();
     const int64_t bytes = columns.size() * element_bytes_;
-    if (params_.channels_last) {
+    if (canvas_.channels_last) {
       if (channels_.begin > 0) return;
       return copy_runs(border_.data(), target(0, y, columns.begin),
-                       {1, bytes * params_.channels, 0, 0});
+                       {1, bytes * canvas_.channels, 0, 0});
     }
-    const int64_t row_bytes = params_.width * element_bytes_;
+    const int64_t row_bytes = canvas_.width * element_bytes_;
     copy_runs(border_.data() + channels_.begin * row_bytes,
               target(channels_.begin, y, columns.begin),
-              {channels_.size(), bytes, row_bytes, row_bytes * params_.height});
+              {channels_.size(), bytes, row_bytes, row_bytes * canvas_.height});
   }
 
   [[gnu::noinline]] void write_window(int y, const ResultRow<Real> row) {
-    if (params_.channels_last) return write_pixels(y, row);
+    if (canvas_.channels_last) return write_pixels(y, row);
     const int width = columns_.size();
     constexpr DType kReal = sizeof(Real) == 8 ? DType::kFloat64 : DType::kFloat32;
-    const bool is_direct = params_.epilogue.dtype == kReal && width >= kWidth;
+    const bool is_direct = canvas_.epilogue.dtype == kReal && width >= kWidth;
     for (int64_t channel = channels_.begin; channel < channels_.end; ++channel) {
       char* const to = target(channel, y, columns_.begin);
       Real* const line =
           is_direct ? reinterpret_cast<Real*>(to) : line_memory_.reserve<Real>(width + kWidth);
-      const V gain = broadcast<V>(params_.epilogue.gain<Real>(channel)),
-              bias = broadcast<V>(params_.epilogue.bias<Real>(channel));
+      const V gain = broadcast<V>(canvas_.epilogue.gain<Real>(channel)),
+              bias = broadcast<V>(canvas_.epilogue.bias<Real>(channel));
       const int source = source_of(channel), last = larger(width - kWidth, 0);
       for (int64_t x = 0; x < last; x += kWidth)
         store(line + x, multiply_add(row.at(source, x), gain, bias));
@@ -139,8 +138,8 @@ class Painter {
       V gains[kQuad], biases[kQuad];
       int sources[kQuad];
       for (int i = 0; i < channels.value; ++i) {
-        gains[i] = broadcast<V>(params_.epilogue.gain<Real>(channels_.begin + i));
-        biases[i] = broadcast<V>(params_.epilogue.bias<Real>(channels_.begin + i));
+        gains[i] = broadcast<V>(canvas_.epilogue.gain<Real>(channels_.begin + i));
+        biases[i] = broadcast<V>(canvas_.epilogue.bias<Real>(channels_.begin + i));
         sources[i] = source_of(channels_.begin + i);
       }
       for (int x = 0; x < width; x += kWidth) {
@@ -152,11 +151,11 @@ class Painter {
       }
     });
     char* const to = target(channels_.begin, y, columns_.begin);
-    if (count == params_.channels) return encode(line, to, length);
+    if (count == canvas_.channels) return encode(line, to, length);
     const int64_t bytes = count * element_bytes_;
     char* const encoded = encoded_memory_.reserve<char>(width * bytes);
     encode(line, encoded, length);
-    copy_runs(encoded, to, {width, bytes, bytes, params_.channels * element_bytes_});
+    copy_runs(encoded, to, {width, bytes, bytes, canvas_.channels * element_bytes_});
   }
 
   // Each lane's kQuad values, `step` apart. A pixel covers the excess of the one before.
@@ -173,8 +172,9 @@ class Painter {
     }
   }
 
-  const Params& params_;
-  int64_t element_bytes_ = 0, index_ = 0;
+  const Canvas& canvas_;
+  const int64_t element_bytes_;
+  int64_t index_ = 0;
   Range<int> columns_{};
   Range<int64_t> channels_{};
   Bilinear<Real> bilinear_;
@@ -185,17 +185,14 @@ class Painter {
 
 // The rows of all the canvases are cut evenly into `tasks`.
 template <class Real>
-void paint_tasks(const Params& params, const std::vector<Placed>& images, int64_t tasks,
-                 TaskQueue& queue) {
-  Painter<Real> painter(params);
-  const int64_t rows = params.count * params.height;
+void paint_tasks(const Canvas& canvas, const std::function<Picture(int64_t)>& picture,
+                 int64_t tasks, TaskQueue& queue) {
+  Painter<Real> painter(canvas);
   for (int64_t task; queue.take(task);) {
-    for_each_image(share_of(rows, tasks, task), params.height, [&](int64_t index, Range<int> part) {
-      const Placed placed = images.size() > 1 ? images[index] : params.in_batch(images[0], index);
-      if (part.begin == 0) placed.write_window(params.placements + 4 * index);
-      painter.paint(index, placed, part);
-    });
+    for_each_image(
+        share_of(canvas.count * canvas.height, tasks, task), canvas.height,
+        [&](int64_t index, Range<int> rows) { painter.paint(index, picture(index), rows); });
   }
 }
 
-}  // namespace torch_ops::batch::TORCH_OPS_ISA
+}  // namespace torch_ops::resample::TORCH_OPS_ISA
