@@ -1,6 +1,5 @@
 """Resizing and cropping images in ONNX."""
 
-import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
@@ -22,7 +21,7 @@ from torch_ops.onnx._graph import (
     working_type,
 )
 from torch_ops.onnx._images_loop import at_least_one, map_rows
-from torch_ops.onnx._region_pool import _regions
+from torch_ops.onnx._region_pool import read_regions
 
 _UINT8 = ir.DataType.UINT8
 _RESULT_TYPES = {
@@ -201,8 +200,8 @@ def resized_crops(
     real = working_type(images[0])
     batch = _stacked([op.Cast(each, to=real) for each in _as_batches(images, are_listed)])
     batch.dtype = real
-    regions = _regions(batch, boxes, per_image, None)
-    batch = at_least_one(batch)
+    regions = read_regions(batch, boxes, per_image, None)
+    source = at_least_one(batch)
     corners = op.Cast(regions.corners, to=DOUBLE)
     corners = op.Clip(corners, constant_like(-1e30, corners), constant_like(1e30, corners))
 
@@ -211,13 +210,12 @@ def resized_crops(
         top, bottom, down = _crop_weights(y1, y2, height, size_of(batch, 2), antialias)
         left, right, across = _crop_weights(x1, x2, width, size_of(batch, 3), antialias)
         begins, ends = ints(index, top, left), ints(op.Add(index, scalar(1)), bottom, right)
-        window = op.Squeeze(op.Slice(batch, begins, ends, ints(0, 2, 3)), ints(0))
+        window = op.Squeeze(op.Slice(source, begins, ends, ints(0, 2, 3)), ints(0))
         rows = op.MatMul(op.Cast(down, to=real), window)
         return op.MatMul(rows, op.Transpose(op.Cast(across, to=real)))
 
     crops = map_rows(crop, [corners, regions.images], real)
-    crops = _normalised(crops, images[0], mean, std, dtype_name)
-    broken = constant_like(0 if dtype_name == "uint8" else math.nan, crops)
-    filler = op.Where(regions.gives_zeros, constant_like(0, crops), broken)
-    is_valid, filler = (op.Unsqueeze(each, ints(2, 3)) for each in (regions.is_valid, filler))
-    return op.Cast(op.Where(is_valid, crops, filler), to=_RESULT_TYPES[dtype_name])
+    crops = regions.finish(_normalised(crops, images[0], mean, std, dtype_name), batch)
+    if dtype_name == "uint8":
+        crops = op.Where(op.IsNaN(crops), constant_like(0, crops), crops)
+    return op.Cast(crops, to=_RESULT_TYPES[dtype_name])

@@ -175,7 +175,8 @@ def heatmaps_to_keypoints(maps: Value, rois: Value) -> tuple[Value, Value]:
         places = op.Concat(op.Gather(xs, column), op.Gather(ys, row), axis=1)
         return op.Concat(op.Cast(places, to=real), op.GatherElements(line, column, axis=1), axis=1)
 
-    found = map_rows(peaks, [op.Cast(maps, to=real), op.Cast(counts, to=INT64)], real)
+    values = op.Cast(maps, to=real)
+    found = map_rows(peaks, [values, op.Cast(counts, to=INT64)], real)
     origins, pixel_sizes, spoiler = (
         op.Unsqueeze(op.Cast(each, to=FLOAT), ints(1))
         for each in (origins, op.Div(lengths, counts), spoiler)
@@ -183,6 +184,8 @@ def heatmaps_to_keypoints(maps: Value, rois: Value) -> tuple[Value, Value]:
     found = op.Cast(found, to=FLOAT)
     centres = op.Add(op.Slice(found, ints(0), ints(2), ints(2)), constant_like(0.5, found))
     points = op.Add(op.Mul(centres, pixel_sizes), origins)
-    scores = op.Slice(found, ints(2), ints(3), ints(2))
+    # ONNX leaves a maximum over NaN undefined.
+    zeros = op.Cast(op.ReduceSum(op.Sub(values, values), ints(2, 3), keepdims=0), to=FLOAT)
+    scores = op.Add(op.Slice(found, ints(2), ints(3), ints(2)), op.Unsqueeze(zeros, ints(2)))
     points = op.Concat(points, op.Expand(constant_like(1, found), op.Shape(scores)), axis=2)
     return op.Add(points, spoiler), op.Squeeze(op.Add(scores, spoiler), ints(2))
