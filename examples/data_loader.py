@@ -1,10 +1,11 @@
-"""DataLoader workers make crops, anchor matches and mask targets, with each of two libraries."""
+"""DataLoader workers make a detector's inputs and targets, with each of two libraries."""
 
 import argparse
 import time
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 import torchvision
 from photos import load_photo
 from torch import Tensor
@@ -16,11 +17,15 @@ import torch_ops
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 OBJECTS, CROP_SIZE, MASK_SIZE = 16, 112, 28
-Targets = tuple[Tensor, Tensor, Tensor]
+INPUT_SIZE = (416, 416)
+NAMES = "photos", "resized masks", "crops", "matches", "mask targets"
+Targets = tuple[Tensor, ...]
 
 
 def with_torch_ops(photo: Tensor, rois: Tensor, masks: Tensor, anchors: Tensor) -> Targets:
     return (
+        torch_ops.resize_batch([photo], INPUT_SIZE, [INPUT_SIZE], mean=MEAN, std=STD)[0],
+        torch_ops.resize_masks(masks[:, 0], INPUT_SIZE, "nearest"),
         torch_ops.resized_crops([photo], [rois[:, 1:]], CROP_SIZE, MEAN, STD),
         torch_ops.match_boxes(rois[:, 1:], anchors, 0.7, 0.3, allow_low_quality_matches=True),
         torch_ops.roi_align(masks, rois, MASK_SIZE),
@@ -32,7 +37,10 @@ def with_torchvision(photo: Tensor, rois: Tensor, masks: Tensor, anchors: Tensor
         transforms.resized_crop(photo, y1, x1, y2 - y1, x2 - x1, [CROP_SIZE] * 2)
         for _, x1, y1, x2, y2 in rois.int().tolist()
     ]
+    resized = transforms.resize(photo[None], list(INPUT_SIZE), antialias=False)
     return (
+        transforms.normalize(resized / 255, MEAN, STD),
+        F.interpolate(masks.byte(), INPUT_SIZE)[:, 0].bool(),
         transforms.normalize(torch.stack(crops) / 255, MEAN, STD),
         Matcher(0.7, 0.3, True)(torchvision.ops.box_iou(rois[:, 1:], anchors)),
         torchvision.ops.roi_align(masks.float(), rois, MASK_SIZE),
@@ -88,8 +96,8 @@ def main() -> None:
             f"{make_targets.__name__}: {args.images / (time.perf_counter() - start):.0f} images/s"
         )
         last.append(targets)
-    for name, theirs, ours in zip(("crops", "matches", "masks"), *last, strict=True):
-        print(f"largest difference in {name}: {(ours - theirs).abs().max():.2g}")
+    for name, theirs, ours in zip(NAMES, *last, strict=True):
+        print(f"largest difference in {name}: {(ours.float() - theirs.float()).abs().max():.2g}")
 
 
 if __name__ == "__main__":
