@@ -85,6 +85,9 @@ def read_regions(
     )
 
 
+_regions = read_regions  # the name that _images.py imports
+
+
 def _align(
     input: Value,
     corners: Value,
