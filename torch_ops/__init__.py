@@ -9,6 +9,7 @@ from torch_ops._patch import patch
 from torch_ops.anchors import grid_anchors
 from torch_ops.boxes import *  # noqa: F403
 from torch_ops.images import *  # noqa: F403
+from torch_ops.postprocess import select_detections
 from torch_ops.proposals import generate_proposals
 from torch_ops.rearrange import (
     DepthToSpace,
@@ -41,6 +42,7 @@ __all__ = [
     "patch",
     "pixel_shuffle",
     "pixel_unshuffle",
+    "select_detections",
     "space_to_depth",
 ]
 __all__ += boxes.__all__

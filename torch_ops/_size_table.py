@@ -32,6 +32,11 @@ def _row(op: str, size: Any) -> list[Any]:
     ]
 
 
+def device_of(levels: list[Any]) -> torch.device:
+    """That of the first, if it is a tensor. If not, the operator will say so."""
+    return levels[0].device if levels and isinstance(levels[0], Tensor) else torch.device("cpu")
+
+
 def size_table(op: str, sizes: Sequence[Any], device: torch.device) -> Tensor:
     """`[N, 2]`, made without waiting for the device."""
     if len(sizes) == 0:

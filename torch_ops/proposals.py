@@ -7,7 +7,7 @@ from torch_ops._arguments import tensor_list
 from torch_ops._call import call
 from torch_ops._layout import real_type
 from torch_ops._registration import register_operator
-from torch_ops._size_table import size_table
+from torch_ops._size_table import device_of, size_table
 
 
 @torch.fx.wrap
@@ -43,9 +43,7 @@ def generate_proposals(
     """
     score_levels = tensor_list("generate_proposals", "scores", scores)[0]
     if not torch.jit.is_scripting() and isinstance(image_sizes, (list, tuple)):
-        is_tensor = score_levels and isinstance(score_levels[0], Tensor)
-        device = score_levels[0].device if is_tensor else torch.device("cpu")
-        image_sizes = size_table("generate_proposals", image_sizes, device)
+        image_sizes = size_table("generate_proposals", image_sizes, device_of(score_levels))
     arguments = (
         score_levels,
         tensor_list("generate_proposals", "deltas", deltas)[0],

@@ -32,6 +32,26 @@ struct Deltas {
   }
 };
 
+// From (cx, cy, w, h).
+template <class Real>
+TORCH_OPS_INLINE Upright<Real> around_centre(const Upright<Real>& columns) {
+  const Real x = columns[0], y = columns[1], width = columns[2], height = columns[3];
+  return {{x - width / 2, y - height / 2}, {x + width / 2, y + height / 2}};
+}
+
+// From the distances of the four sides to the anchor's centre, in units of its size.
+template <class Real>
+TORCH_OPS_INLINE Upright<Real> at_distances(Upright<Real> box, const Upright<Real>& anchor) {
+  TORCH_OPS_UNROLL
+  for (int axis = 0; axis < 2; ++axis) {
+    const Real centre = Real{0.5} * (anchor.low[axis] + anchor.high[axis]);
+    const Real length = anchor.high[axis] - anchor.low[axis];
+    box.low[axis] = centre - box.low[axis] * length;
+    box.high[axis] = centre + box.high[axis] * length;
+  }
+  return box;
+}
+
 template <class Real>
 TORCH_OPS_INLINE Upright<Real> clipped(Upright<Real> box, Real width, Real height, Real extra) {
   TORCH_OPS_UNROLL

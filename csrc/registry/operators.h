@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/anchors/op.h"
+#include "ops/postprocess/op.h"
 #include "ops/proposals/op.h"
 #include "ops/rearrange/op.h"
 #include "ops/region_pool/op.h"
@@ -14,6 +15,7 @@ namespace torch_ops {
 template <class Backend>
 void add_every_operator(Operators operators) {
   anchors::add_operators<Backend>(operators);
+  postprocess::add_operators<Backend>(operators);
   proposals::add_operators<Backend>(operators);
   rearrange::add_operators<Backend>(operators);
   region_pool::add_operators<Backend>(operators);

@@ -1,8 +1,17 @@
 """Calls of every operator, gathered from a module per family, for the tests that all must pass."""
 
-from tests.operators import anchors, boxes, images, proposals, rearrange, region_pool, upsample
+from tests.operators import (
+    anchors,
+    boxes,
+    images,
+    postprocess,
+    proposals,
+    rearrange,
+    region_pool,
+    upsample,
+)
 
-_FAMILIES = anchors, boxes, images, proposals, rearrange, region_pool, upsample
+_FAMILIES = anchors, boxes, images, postprocess, proposals, rearrange, region_pool, upsample
 
 
 def _gathered(table):

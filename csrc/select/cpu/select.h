@@ -59,8 +59,7 @@ class CpuSelector {
     if (count < 4 * kSamples || rank >= kSamples) return -INFINITY;
     Real samples[kSamples];
     for (uint32_t i = 0; i < kSamples; ++i) {
-      const auto index = static_cast<int32_t>(uint64_t{i * 0x9e3779b9} * count >> 32);
-      const Real score = source_.score(image, part, index);
+      const Real score = source_.score(image, part, scattered(i, count));
       samples[i] = is_finite(score) ? score : -INFINITY;
     }
     Real* const cut = samples + static_cast<int>(rank);
