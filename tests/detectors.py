@@ -143,5 +143,7 @@ def operators_run(call):
 
 def assert_same_gradients(actual, expected):
     assert any(each.any() for each in expected)
+    # Where the true gradient is 0, as for a bias before a norm, both hold only rounding errors.
+    rounding = torch.finfo(torch.float32).eps * max(each.norm() for each in expected)
     for ours, theirs in zip(actual, expected, strict=True):
-        assert (ours - theirs).norm() <= 1e-3 * theirs.norm()
+        assert (ours - theirs).norm() <= 1e-3 * theirs.norm() + rounding

@@ -24,14 +24,15 @@ from tests.detectors import (
 from tests.reference.scenes import calibrated
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
-RCNN = {"grid_anchors", "generate_proposals", "multiscale_roi_align", "batched_nms"}
+EVERY = {"resize_batch", "select_detections"}
+RCNN = EVERY | {"grid_anchors", "generate_proposals", "multiscale_roi_align"}
 OPERATORS = {
     "Faster": RCNN,
     "Mask": RCNN | {"paste_masks"},
-    "Keypoint": RCNN,
-    "RetinaNet": {"grid_anchors", "batched_nms"},
-    "FCOS": {"grid_anchors", "batched_nms"},
-    "SSD": {"batched_nms"},
+    "Keypoint": RCNN | {"heatmaps_to_keypoints"},
+    "RetinaNet": EVERY | {"grid_anchors"},
+    "FCOS": EVERY | {"grid_anchors"},
+    "SSD": EVERY,
 }
 
 
@@ -71,7 +72,7 @@ def test_torchvisions_own_builders(name):
     model = getattr(detection, name)(weights=None, weights_backbone=None, **options)
     accelerated = torch_ops.accelerate(copy.deepcopy(calibrated(model, images())))
     assert_same_detections(accelerated(images()), model(images()))
-    assert "batched_nms" in operators_run(lambda: accelerated(images()))
+    assert "select_detections" in operators_run(lambda: accelerated(images()))
 
 
 @torch.no_grad()

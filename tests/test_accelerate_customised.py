@@ -182,7 +182,7 @@ def test_a_patch_on_any_function_of_torchvisions_is_not_bypassed(kind, monkeypat
         if counts[1] < counts[0]:
             bypassed.append((owner.__name__, name, counts))
     assert not bypassed
-    assert "batched_nms" in operators_run(lambda: pair[1](images()))
+    assert "select_detections" in operators_run(lambda: pair[1](images()))
 
 
 @before_and_after

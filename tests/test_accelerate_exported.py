@@ -38,7 +38,7 @@ def test_script(kind):
     # torchvision's scripted transform rounds the image size otherwise than its eager one.
     model, accelerated = (reloaded(torch.jit.script(each)) for each in with_accelerated(kind))
     assert_same_detections(accelerated(images())[1], model(images())[1])
-    assert "batched_nms" in operators_run(lambda: accelerated(images()))
+    assert "select_detections" in operators_run(lambda: accelerated(images()))
     losses = []
     for each in model, accelerated:
         torch.manual_seed(1)

@@ -132,6 +132,18 @@ def example_size(size: torch.SymInt) -> int:
     return int(size.node.hint or 0)
 
 
+def without_guards(size: torch.SymInt) -> Any:
+    """A context in which tests on the sizes of that export put no conditions on its inputs."""
+    return size.node.shape_env.suppress_guards()
+
+
+def sizes_of_one_not_special() -> Any:
+    """A context in which an export does not ask whether a symbolic size is 0 or 1."""
+    from torch.fx.experimental import _config
+
+    return _config.patch(backed_size_oblivious=True)  # type: ignore[attr-defined]
+
+
 def break_graph(reason: str) -> None:
     torch._dynamo.graph_break(msg=reason)
 

@@ -14,12 +14,6 @@ struct Keyed {
   int64_t key, index;
 };
 
-// The i-th of a sample of the indices below `count`, which must fit 32 bits. Steps of the golden
-// ratio cannot fall in with the period of a lattice.
-inline uint32_t scattered(uint32_t i, uint64_t count) {
-  return static_cast<uint32_t>(uint64_t{i * 0x9e3779b9} * count >> 32);
-}
-
 namespace sorting {
 
 inline constexpr size_t kFew = 24;

@@ -5,13 +5,14 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from torch_ops.detection import single_stage, stages
-from torch_ops.detection.anchor_generator import AnchorGenerator
+from torch_ops.detection import single_stage, stages, two_stage
+from torch_ops.detection.anchor_generator import AnchorGenerator, DefaultBoxGenerator
 from torch_ops.detection.pooler import MultiScaleRoIAlign
 
 _Model = TypeVar("_Model", bound=nn.Module)
 _REPLACEMENTS: list[type] = [
     AnchorGenerator,
+    DefaultBoxGenerator,
     MultiScaleRoIAlign,
     stages.RegionProposalNetwork,
     stages.RoIHeads,
@@ -20,6 +21,11 @@ _REPLACEMENTS: list[type] = [
     single_stage.FCOS,
     single_stage.SSD,
 ]
+# These only ease export, so a subclass loses no speed by keeping its class.
+_WHOLE_MODELS: dict[type, type] = {
+    ours.__bases__[0]: ours
+    for ours in (two_stage.FasterRCNN, two_stage.MaskRCNN, two_stage.KeypointRCNN)
+}
 
 
 def _swap(module: Any, ours: Any) -> str | None:
@@ -61,4 +67,7 @@ def accelerate(model: _Model) -> _Model:
             warnings.warn(
                 f"accelerate: left {name or 'the model'} as it is: {reason}", stacklevel=2
             )
+    for module in model.modules():
+        if type(module) in _WHOLE_MODELS:
+            module.__class__ = _WHOLE_MODELS[type(module)]
     return model

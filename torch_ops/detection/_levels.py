@@ -7,9 +7,29 @@ from torch import Tensor
 from torchvision.ops import poolers
 from torchvision.ops.poolers import LevelMapper
 
+from torch_ops._torch import example_size
+from torch_ops.detection._exporting import larger
+
 
 def level_of(scale: float) -> int:
     return -math.floor(math.log(scale) / math.log(2.0) + 0.5)
+
+
+def _nearest_power_of_two(ratio: float) -> float:
+    # Comparisons leave a compiled model valid for other sizes, where a logarithm would not.
+    scale = 2.0**8
+    while scale > 2.0**-24 and ratio < scale * math.sqrt(0.5):
+        scale /= 2
+    return scale
+
+
+def _side(size: int) -> int:
+    if not torch.jit.is_scripting():
+        if torch.compiler.is_dynamo_compiling():
+            return size
+        if isinstance(size, torch.SymInt):
+            return example_size(size)
+    return int(size)
 
 
 def infer_scale(features: Tensor, image_shapes: list[tuple[int, int]]) -> float:
@@ -18,13 +38,16 @@ def infer_scale(features: Tensor, image_shapes: list[tuple[int, int]]) -> float:
     Padding adds up to 32 pixels to a side, and unpadded layers take up to 3 cells off it. Where
     that explains the height of a wide image's map, the width tells the scale better.
     """
-    height = float(max([int(shape[0]) for shape in image_shapes]))
-    width = float(max([int(shape[1]) for shape in image_shapes]))
-    rows, columns = float(features.shape[-2]), float(features.shape[-1])
-    by_width = 2.0 ** -level_of(columns / width)
-    if width > height and -3.0 <= rows - height * by_width <= 32 * by_width + 1:
-        return by_width
-    return 2.0 ** -level_of(rows / height)
+    height, width = _side(image_shapes[0][0]), _side(image_shapes[0][1])
+    for shape in image_shapes[1:]:
+        height, width = larger(height, _side(shape[0])), larger(width, _side(shape[1]))
+    rows, columns = _side(features.shape[-2]), _side(features.shape[-1])
+    # No test here tells landscape from portrait, for the same reason.
+    scale = _nearest_power_of_two(larger(rows, columns) / larger(height, width))
+    lie_alike = ((width > height) & (columns >= rows)) | ((width <= height) & (columns <= rows))
+    if lie_alike and -3.0 <= rows - height * scale <= 32 * scale + 1:
+        return scale
+    return _nearest_power_of_two(rows / height)
 
 
 def fill_gaps(features: list[Tensor], scales: list[float]) -> tuple[list[Tensor], list[float]]:

@@ -1,5 +1,6 @@
 """Decides, on every call, whether one of our stages may stand in for torchvision's."""
 
+import math
 from numbers import Integral, Real
 from types import FunctionType, MethodType
 from typing import Any
@@ -26,7 +27,6 @@ def needs_torchvision(tensor: Tensor) -> bool:
     return (
         tensor.device.type not in _DEVICES
         or torch.jit.is_tracing()
-        or torch.onnx.is_in_onnx_export()
         or _torch.in_func_transform()
         or _torch.in_forward_mode()
     )
@@ -58,6 +58,13 @@ def replaced(owner: Any, *names: str) -> str | None:
     return None
 
 
+def renamed(method: Any, name: str) -> Any:
+    """A copy of torchvision's method for a subclass to hold, since TorchScript has no super()."""
+    copy = FunctionType(method.__code__, method.__globals__, name, method.__defaults__)
+    copy.__annotations__ = method.__annotations__
+    return copy
+
+
 def unusual_number(name: str, value: Any, least: float, most: float) -> str | None:
     is_usual = isinstance(value, _NUMBERS) and least <= value <= most
     return None if is_usual else f"its {name} is {value}"
@@ -68,15 +75,16 @@ def unusual_count(name: str, value: Any, least: int) -> str | None:
     return None if is_usual else f"its {name} is {value}"
 
 
-def custom_matching(module: Any, box_ops: Any) -> str | None:
+def custom_matching(module: Any, box_ops: Any, kind: type = _utils.Matcher) -> str | None:
     """Why `match_boxes` may differ from the module's matcher on `box_ops.box_iou`."""
     matcher = module.proposal_matcher
-    if type(matcher) is not _utils.Matcher:
+    if type(matcher) is not kind:
         return "its proposal_matcher has been replaced"
     if (matcher.BELOW_LOW_THRESHOLD, matcher.BETWEEN_THRESHOLDS) != (-1, -2):
         return "its proposal_matcher has other codes than the default"
     return (
         replaced(matcher, "__call__", "set_low_quality_matches_")
+        or replaced(_utils.Matcher, "__call__")
         or replaced(box_ops, "box_iou", "box_area", "_box_inter_union")
         or unusual_number("high_threshold", matcher.high_threshold, 0, 1)
         or unusual_number("low_threshold", matcher.low_threshold, 0, matcher.high_threshold)
@@ -98,8 +106,14 @@ def custom_filtering(module: Any, box_ops: Any) -> str | None:
 
 
 def custom_decoding(module: Any) -> str | None:
-    if reason := replaced(module.box_coder, "decode", "decode_single"):
+    coder = module.box_coder
+    if reason := replaced(coder, "decode", "decode_single"):
         return f"its box_coder's {reason}"
+    if type(coder) is not _utils.BoxCoder or coder.bbox_xform_clip != math.log(1000 / 16):
+        return "its box_coder differs"
+    for weight in coder.weights:
+        if reason := unusual_number("box_coder's weight", weight, 1e-30, 1e30):
+            return reason
     return None
 
 
@@ -111,11 +125,15 @@ class Stage:
 
     def _customisation(self) -> str | None:
         """What the user has changed that our methods would bypass, if anything."""
-        raise NotImplementedError
+        return None
+
+    def _forward_customisation(self) -> str | None:
+        """What only our `forward` would bypass. The other methods may still run."""
+        return None
 
     def __prepare_scriptable__(self) -> Any:
         # TorchScript can neither see a patch nor call super().
-        if reason := self._customisation():
+        if reason := self._customisation() or self._forward_customisation():
             if Stage not in type(self).__bases__:
                 raise NotImplementedError(f"{type(self).__name__} cannot be scripted: {reason}")
             self.__class__ = type(self).__bases__[0]

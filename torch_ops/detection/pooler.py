@@ -64,7 +64,8 @@ class MultiScaleRoIAlign(TorchvisionsPooler, Stage):
                 if not torch.is_autocast_enabled(features[0].device.type):
                     boxes = [each.to(features[0].dtype) for each in boxes]
                 return super().forward(x, boxes, image_shapes)
-            is_ours = is_ours and not needs_torchvision(features[0])
+            # ONNX knows torchvision's operator without a translation table.
+            is_ours &= not needs_torchvision(features[0]) and not torch.onnx.is_in_onnx_export()
 
         scales, mapper, rises = self.scales, self.map_levels, False
         if scales is None or mapper is None:

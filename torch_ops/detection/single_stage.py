@@ -1,26 +1,26 @@
-"""The single-stage detectors as `accelerate` leaves them. Pickles name these classes.
-
-They score, decode and suppress only the candidates that can make the cut.
-"""
+"""The single-stage detectors as `accelerate` leaves them. Pickles name these classes."""
 
 import math
 from typing import Any
 
 import torch
 from torch import Tensor
-from torchvision.models.detection import fcos, retinanet, ssd
+from torchvision.models.detection import _utils, fcos, retinanet, ssd
 from torchvision.models.detection.fcos import FCOS as TorchvisionsFCOS
 from torchvision.models.detection.retinanet import RetinaNet as TorchvisionsRetinaNet
 from torchvision.models.detection.ssd import SSD as TorchvisionsSSD
-from torchvision.ops import clip_boxes_to_image
 
-from torch_ops.detection._boxes import decode, match, suppress, widened
+from torch_ops.detection._boxes import weights_of
+from torch_ops.detection._exporting import call_for_any_size
+from torch_ops.detection._matching import match, match_as_fcos, match_as_ssd
+from torch_ops.detection._selection import Head, Limits, detect, stacked
 from torch_ops.detection._stage import (
     Stage,
     custom_decoding,
     custom_filtering,
     custom_matching,
     needs_torchvision,
+    renamed,
     replaced,
     unusual_count,
 )
@@ -29,75 +29,26 @@ from torch_ops.detection._stage import (
 def _custom_selection(model: Any, box_ops: Any) -> str | None:
     return (
         custom_filtering(model, box_ops)
-        or unusual_count("topk_candidates", model.topk_candidates, 0)
+        or unusual_count("topk_candidates", model.topk_candidates, 1)
         or unusual_count("detections_per_img", model.detections_per_img, 0)
     )
 
 
-def _scores(logits: Tensor, centredness: Tensor | None) -> Tensor:
-    scores = logits.sigmoid()
-    if centredness is not None:
-        scores = (scores * centredness.sigmoid()).sqrt()
-    # NaN passes no threshold, but would rank first.
-    return scores.masked_fill(scores.isnan(), -math.inf)
+def _limits(score: float, candidates: int, per: str, overlap: float, detections: int) -> Limits:
+    return Limits(score, candidates, per, -math.inf, overlap, detections)
 
 
-def _take(table: Tensor, rows: Tensor) -> Tensor:
-    """`[N, K, C]` from `[N, A, C]` and `[N, K]`."""
-    return table.gather(1, rows[:, :, None].expand(-1, -1, table.shape[2]))
+def _by_level(anchors: list[list[Tensor]]) -> list[Tensor]:
+    return [stacked([own[level] for own in anchors]) for level in range(len(anchors[0]))]
 
 
-def _best_logits(logits: Tensor) -> Tensor:
-    """`[N, A, 1]`, passing over NaN without a second pass over all the classes."""
-    best = logits.amax(2, keepdim=True)
-    images, rows = best[:, :, 0].isnan().nonzero().unbind(1)
-    spoilt = logits[images, rows]
-    best[images, rows] = spoilt.masked_fill(spoilt.isnan(), -math.inf).amax(1, keepdim=True)
-    return best
-
-
-def _best_pairs(
-    logits: Tensor, centredness: Tensor | None, most: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The scores, anchors and classes of each image's `most` best pairs, from `[N, A, C]`."""
-    classes = logits.shape[2]
-    # Each of them belongs to one of the anchors whose best class is among the best.
-    peaks = _scores(_best_logits(logits.detach()), centredness)[:, :, 0]
-    rows = peaks.topk(min(most, peaks.shape[1]), sorted=False)[1]
-    if centredness is not None:
-        centredness = _take(centredness, rows)
-    scores = _scores(_take(logits, rows), centredness).flatten(1)
-    scores, pairs = scores.topk(min(most, scores.shape[1]))
-    return scores, rows.gather(1, pairs // classes), pairs % classes
-
-
-def _candidates(
-    outputs: dict[str, list[Tensor]],
-    centredness: list[Tensor] | None,
-    anchors: list[list[Tensor]],
-    most: int,
-    threshold: float,
-) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
-    """For each image, the regressions, anchors, scores and labels of every level's best."""
-    regressions, scores, labels, rows = [], [], [], []
-    for level, logits in enumerate(outputs["cls_logits"]):
-        best = _best_pairs(logits, None if centredness is None else centredness[level], most)
-        regressions.append(_take(outputs["bbox_regression"][level], best[1]))
-        scores.append(best[0])
-        rows.append(best[1])
-        labels.append(best[2])
-    regression, score, label = torch.cat(regressions, 1), torch.cat(scores, 1), torch.cat(labels, 1)
-    found: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
-    for image, levels in enumerate(anchors):
-        anchor = torch.cat([each[rows[level][image]] for level, each in enumerate(levels)])
-        good = (score[image] > threshold).nonzero()[:, 0]
-        found.append(
-            (regression[image][good], anchor[good], score[image][good], label[image][good])
-        )
-    return found
+def _suits_kernels(levels: list[Tensor]) -> bool:
+    return len(levels) <= 8 and not needs_torchvision(levels[0])
 
 
 class RetinaNet(TorchvisionsRetinaNet, Stage):
+    __call__ = call_for_any_size
+
     def _customisation(self) -> str | None:
         return (
             replaced(TorchvisionsRetinaNet, "postprocess_detections", "compute_loss")
@@ -127,24 +78,46 @@ class RetinaNet(TorchvisionsRetinaNet, Stage):
         anchors: list[list[Tensor]],
         image_shapes: list[tuple[int, int]],
     ) -> list[dict[str, Tensor]]:
+        logits, deltas = head_outputs["cls_logits"], head_outputs["bbox_regression"]
         if not torch.jit.is_scripting():
-            if self._customisation() or needs_torchvision(head_outputs["cls_logits"][0]):
+            if self._customisation() or not _suits_kernels(logits):
                 return super().postprocess_detections(head_outputs, anchors, image_shapes)
-        best = _candidates(head_outputs, None, anchors, self.topk_candidates, self.score_thresh)
-        found: list[dict[str, Tensor]] = []
-        for index, (deltas, chosen, scores, labels) in enumerate(best):
-            boxes = decode(self.box_coder, deltas, chosen, image_shapes[index])
-            found.append(suppress(boxes, scores, labels, self.nms_thresh, self.detections_per_img))
-        return found
+        weights = weights_of(self.box_coder)
+        head = Head(logits, deltas, _by_level(anchors), [], "delta", weights, True)
+        most, kept = self.topk_candidates, self.detections_per_img
+        limits = _limits(float(self.score_thresh), most, "level", float(self.nms_thresh), kept)
+        return detect(head, limits, image_shapes)
 
 
 class FCOS(TorchvisionsFCOS, Stage):
+    __call__ = call_for_any_size
+
     def _customisation(self) -> str | None:
-        return (
-            replaced(TorchvisionsFCOS, "postprocess_detections")
+        if reason := (
+            replaced(TorchvisionsFCOS, "postprocess_detections", "compute_loss")
             or replaced(self.box_coder, "decode")
             or _custom_selection(self, fcos.box_ops)
-        )
+        ):
+            return reason
+        is_default = type(self.box_coder) is _utils.BoxLinearCoder
+        return None if is_default and self.box_coder.normalize_by_size else "its box_coder differs"
+
+    def compute_loss(
+        self,
+        targets: list[dict[str, Tensor]],
+        head_outputs: dict[str, Tensor],
+        anchors: list[Tensor],
+        num_anchors_per_level: list[int],
+    ) -> dict[str, Tensor]:
+        if not torch.jit.is_scripting():
+            if self._customisation() or needs_torchvision(anchors[0]):
+                return super().compute_loss(targets, head_outputs, anchors, num_anchors_per_level)
+        radius = float(self.center_sampling_radius)
+        matches = [
+            match_as_fcos(targets[index]["boxes"], anchors[index], radius, num_anchors_per_level)
+            for index in range(min(len(anchors), len(targets)))
+        ]
+        return self.head.compute_loss(targets, head_outputs, anchors, matches)
 
     def postprocess_detections(
         self,
@@ -152,20 +125,29 @@ class FCOS(TorchvisionsFCOS, Stage):
         anchors: list[list[Tensor]],
         image_shapes: list[tuple[int, int]],
     ) -> list[dict[str, Tensor]]:
+        logits, distances = head_outputs["cls_logits"], head_outputs["bbox_regression"]
         if not torch.jit.is_scripting():
-            if self._customisation() or needs_torchvision(head_outputs["cls_logits"][0]):
+            if self._customisation() or not _suits_kernels(logits):
                 return super().postprocess_detections(head_outputs, anchors, image_shapes)
-        centredness, most = head_outputs["bbox_ctrness"], self.topk_candidates
-        best = _candidates(head_outputs, centredness, anchors, most, self.score_thresh)
-        found: list[dict[str, Tensor]] = []
-        for index, (distances, chosen, scores, labels) in enumerate(best):
-            boxes = self.box_coder.decode(widened(distances), chosen)
-            boxes = clip_boxes_to_image(boxes, image_shapes[index])
-            found.append(suppress(boxes, scores, labels, self.nms_thresh, self.detections_per_img))
-        return found
+        centerness, ones = head_outputs["bbox_ctrness"], (1.0, 1.0, 1.0, 1.0)
+        head = Head(logits, distances, _by_level(anchors), centerness, "distance", ones, True)
+        most, kept = self.topk_candidates, self.detections_per_img
+        limits = _limits(float(self.score_thresh), most, "level", float(self.nms_thresh), kept)
+        return detect(head, limits, image_shapes)
+
+
+def _have_sound_boxes(targets: Any) -> bool:
+    boxes = [target["boxes"] for target in targets]
+    return all(
+        isinstance(each, Tensor) and each.shape[1:] == (4,) and (each[:, 2:] > each[:, :2]).all()
+        for each in boxes
+    )
 
 
 class SSD(TorchvisionsSSD, Stage):
+    __call__ = call_for_any_size
+    _torchvisions_forward = renamed(TorchvisionsSSD.forward, "_torchvisions_forward")
+
     def _customisation(self) -> str | None:
         return (
             replaced(TorchvisionsSSD, "postprocess_detections")
@@ -173,28 +155,45 @@ class SSD(TorchvisionsSSD, Stage):
             or _custom_selection(self, ssd.box_ops)
         )
 
+    def _forward_customisation(self) -> str | None:
+        return replaced(TorchvisionsSSD, "forward") or custom_matching(
+            self, ssd.box_ops, _utils.SSDMatcher
+        )
+
+    def forward(
+        self, images: list[Tensor], targets: list[dict[str, Tensor]] | None = None
+    ) -> tuple[dict[str, Tensor], list[dict[str, Tensor]]]:
+        if not torch.jit.is_scripting():
+            # torchvision's matches anchors in the middle of this method, and reports bad targets.
+            if self.training and targets and not self._forward_customisation():
+                if not needs_torchvision(images[0]) and _have_sound_boxes(targets):
+                    return self.eager_outputs(self._losses(images, targets), [])
+            return super().forward(images, targets)
+        return self._torchvisions_forward(images, targets)
+
+    def _losses(self, images: list[Tensor], targets: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+        batch, targets = self.transform(images, targets)
+        maps = self.backbone(batch.tensors)
+        levels = [maps] if isinstance(maps, Tensor) else list(maps.values())
+        outputs, anchors = self.head(levels), self.anchor_generator(batch, levels)
+        matches = [
+            match_as_ssd(self.proposal_matcher, target["boxes"], own)
+            for target, own in zip(targets, anchors, strict=False)
+        ]
+        return self.compute_loss(targets, outputs, anchors, matches)
+
     def postprocess_detections(
         self,
         head_outputs: dict[str, Tensor],
         image_anchors: list[Tensor],
         image_shapes: list[tuple[int, int]],
     ) -> list[dict[str, Tensor]]:
-        logits = head_outputs["cls_logits"]
+        logits, deltas = head_outputs["cls_logits"], head_outputs["bbox_regression"]
         if not torch.jit.is_scripting():
             if self._customisation() or needs_torchvision(logits):
                 return super().postprocess_detections(head_outputs, image_anchors, image_shapes)
-        probabilities = logits.softmax(-1)[:, :, 1:]
-        has_candidate = probabilities.detach().amax(2) > self.score_thresh
-        found: list[dict[str, Tensor]] = []
-        for index, shape in enumerate(image_shapes):
-            rows = has_candidate[index].nonzero()[:, 0]
-            by_class = probabilities[index].index_select(0, rows).t()
-            best, places = by_class.topk(min(self.topk_candidates, rows.shape[0]), sorted=False)
-            classes, ranks = (best > self.score_thresh).nonzero().unbind(1)
-            rows, scores = rows[places[classes, ranks]], best[classes, ranks]
-            deltas = head_outputs["bbox_regression"][index][rows]
-            boxes = decode(self.box_coder, deltas, image_anchors[index][rows], shape)
-            found.append(
-                suppress(boxes, scores, classes + 1, self.nms_thresh, self.detections_per_img)
-            )
-        return found
+        scores, weights = logits.softmax(-1)[:, :, 1:], weights_of(self.box_coder)
+        head = Head([scores], [deltas], [stacked(image_anchors)], [], "delta", weights, False)
+        most, kept = self.topk_candidates, self.detections_per_img
+        limits = _limits(float(self.score_thresh), most, "class", float(self.nms_thresh), kept)
+        return detect(head, limits, image_shapes)

@@ -4,7 +4,6 @@ Each method first hands the call to torchvision's if that could differ. TorchScr
 out only where it is an `if` of its own.
 """
 
-import math
 from typing import Any
 
 import torch
@@ -18,16 +17,26 @@ from torchvision.models.detection.transform import (
 )
 
 from torch_ops._call import call
-from torch_ops._size_table import size_table
 from torch_ops._torch import has_forward_hooks
-from torch_ops.detection._boxes import decode, labels_of, match, rescale, suppress, take
+from torch_ops.detection._boxes import leading_rows, rescale, sizes_on, weights_of
 from torch_ops.detection._convolutions import SafeConvolutions
+from torch_ops.detection._heads import add_keypoints, add_masks, have_plain_types, mask_loss
+from torch_ops.detection._matching import labels_of, match
+from torch_ops.detection._resizing import (
+    are_alike,
+    batch_of,
+    resize_target,
+    resized_size,
+    scale_for,
+)
+from torch_ops.detection._selection import Head, Limits, detect
 from torch_ops.detection._stage import (
     Stage,
     custom_decoding,
     custom_filtering,
     custom_matching,
     needs_torchvision,
+    renamed,
     replaced,
     unusual_count,
     unusual_number,
@@ -59,7 +68,7 @@ class RegionProposalNetwork(TorchvisionsRPN, Stage):
             return reason
         if self.box_similarity is not rpn.box_ops.box_iou:
             return "its box_similarity has been replaced"
-        if tuple(coder.weights) != (1, 1, 1, 1) or coder.bbox_xform_clip != math.log(1000 / 16):
+        if tuple(coder.weights) != (1, 1, 1, 1):
             return "its box_coder has other settings than the default"
         if has_forward_hooks(generator):
             return "a hook may change its anchors"
@@ -81,24 +90,19 @@ class RegionProposalNetwork(TorchvisionsRPN, Stage):
             if truths.numel() == 0:
                 matched_boxes.append(torch.zeros_like(anchors[index], dtype=torch.float32))
             else:
-                matched_boxes.append(truths[matches.clamp(min=0)])
+                matched_boxes.append(truths.index_select(0, matches.clamp(min=0)))
         return labels, matched_boxes
 
     def _propose(
         self, images: ImageList, scores: list[Tensor], deltas: list[Tensor], anchors: Tensor
     ) -> list[Tensor]:
-        if torch.jit.is_scripting():
-            sizes = torch.tensor([list(size) for size in images.image_sizes])
-            sizes = sizes.to(anchors.device, non_blocking=True)
-        else:
-            sizes = size_table("RegionProposalNetwork", images.image_sizes, anchors.device)
         counts = [level.shape[1] * level.shape[2] * level.shape[3] for level in scores]
         rows = min(self.post_nms_top_n(), min(self.pre_nms_top_n(), 1 << 30) * len(scores))
         rois, logits = generate_proposals(
             [level.detach() for level in scores],
             [level.detach() for level in deltas],
             list(anchors.split(counts)),
-            sizes,
+            sizes_on(anchors.device, images.image_sizes),
             self.pre_nms_top_n(),
             rows,
             self.nms_thresh,
@@ -108,11 +112,7 @@ class RegionProposalNetwork(TorchvisionsRPN, Stage):
         # passes it leads each image's rows.
         wanted = (rois[:, 0] >= 0) & (logits.sigmoid() >= self.score_thresh)
         boxes, wanted = rois[:, 1:].contiguous().view(-1, rows, 4), wanted.view(-1, rows)
-        if not torch.jit.is_scripting():
-            if torch.compiler.is_compiling():
-                return [each[mask] for each, mask in zip(boxes, wanted)]  # noqa: B905
-        lengths: list[int] = wanted.sum(1).tolist()
-        return [boxes[index, :length] for index, length in enumerate(lengths)]
+        return [own[0] for own in leading_rows([boxes], wanted)]
 
     def forward(
         self,
@@ -140,6 +140,8 @@ class RegionProposalNetwork(TorchvisionsRPN, Stage):
 
 
 class RoIHeads(TorchvisionsHeads, Stage):
+    _torchvisions_forward = renamed(TorchvisionsHeads.forward, "_torchvisions_forward")
+
     def _customisation(self) -> str | None:
         return (
             replaced(TorchvisionsHeads, "assign_targets_to_proposals", "postprocess_detections")
@@ -149,8 +151,17 @@ class RoIHeads(TorchvisionsHeads, Stage):
             or unusual_count("detections_per_img", self.detections_per_img, 0)
         )
 
+    def _forward_customisation(self) -> str | None:
+        return (
+            replaced(TorchvisionsHeads, "forward")
+            or replaced(self, "has_mask", "has_keypoint")
+            or replaced(roi_heads, "maskrcnn_loss", "project_masks_on_boxes", "roi_align")
+            or replaced(roi_heads, "maskrcnn_inference")
+            or replaced(roi_heads, "keypointrcnn_inference", "heatmaps_to_keypoints")
+        )
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() or torch.onnx.is_in_onnx_export():
             return super().__call__(*args, **kwargs)
         with SafeConvolutions():
             return super().__call__(*args, **kwargs)
@@ -185,20 +196,86 @@ class RoIHeads(TorchvisionsHeads, Stage):
         counts = [boxes.shape[0] for boxes in proposals]
         probabilities = class_logits.softmax(-1).split(counts)
         deltas = box_regression.reshape(sum(counts), class_logits.shape[1], 4).split(counts)
-        all_boxes, all_scores, all_labels = [], [], []
+        threshold, overlap = float(self.score_thresh), float(self.nms_thresh)
+        limits = Limits(threshold, 1 << 30, "image", 1e-2, overlap, self.detections_per_img)
+        weights = weights_of(self.box_coder)
+        found: list[dict[str, Tensor]] = []
         for index, shape in enumerate(image_shapes):
-            # Only the pairs of proposal and class that score well enough are decoded.
-            rows, labels = (probabilities[index][:, 1:] > self.score_thresh).nonzero().unbind(1)
-            labels = labels + 1
-            anchors = proposals[index].index_select(0, rows)
-            boxes = decode(self.box_coder, deltas[index][rows, labels], anchors, shape)
-            large = (boxes[:, 2:] - boxes[:, :2] >= 1e-2).all(1).nonzero()[:, 0]
-            boxes, scores, labels = take(large, boxes, probabilities[index][rows, labels], labels)
-            found = suppress(boxes, scores, labels, self.nms_thresh, self.detections_per_img)
-            all_boxes.append(found["boxes"])
-            all_scores.append(found["scores"])
-            all_labels.append(found["labels"])
-        return all_boxes, all_scores, all_labels
+            scores, codes = probabilities[index][None, :, 1:], deltas[index][None, :, 1:]
+            head = Head([scores], [codes], [proposals[index][None]], [], "delta", weights, False)
+            found += detect(head, limits, [shape])
+        boxes, labels = [each["boxes"] for each in found], [each["labels"] for each in found]
+        return boxes, [each["scores"] for each in found], labels
+
+    def _detections(
+        self, features: dict[str, Tensor], proposals: list[Tensor], shapes: list[tuple[int, int]]
+    ) -> list[dict[str, Tensor]]:
+        pooled = self.box_roi_pool(features, proposals, shapes)
+        logits, deltas = self.box_predictor(self.box_head(pooled))
+        boxes, scores, labels = self.postprocess_detections(logits, deltas, proposals, shapes)
+        found = [
+            {"boxes": own, "labels": labels[index], "scores": scores[index]}
+            for index, own in enumerate(boxes)
+        ]
+        if (
+            self.mask_roi_pool is not None
+            and self.mask_head is not None
+            and self.mask_predictor is not None
+        ):
+            pooled = self.mask_roi_pool(features, boxes, shapes)
+            add_masks(found, self.mask_predictor(self.mask_head(pooled)))
+        if (
+            self.keypoint_roi_pool is not None
+            and self.keypoint_head is not None
+            and self.keypoint_predictor is not None
+        ):
+            pooled = self.keypoint_roi_pool(features, boxes, shapes)
+            add_keypoints(found, self.keypoint_predictor(self.keypoint_head(pooled)))
+        return found
+
+    def _losses(
+        self,
+        features: dict[str, Tensor],
+        proposals: list[Tensor],
+        shapes: list[tuple[int, int]],
+        targets: list[dict[str, Tensor]],
+    ) -> dict[str, Tensor]:
+        boxes, matches, labels, wanted = self.select_training_samples(proposals, targets)
+        pooled = self.box_roi_pool(features, boxes, shapes)
+        logits, deltas = self.box_predictor(self.box_head(pooled))
+        both = roi_heads.fastrcnn_loss(logits, deltas, labels, wanted)
+        losses = {"loss_classifier": both[0], "loss_box_reg": both[1]}
+        if (
+            self.mask_roi_pool is not None
+            and self.mask_head is not None
+            and self.mask_predictor is not None
+        ):
+            objects = [torch.where(each > 0)[0] for each in labels]
+            boxes = [boxes[index][rows] for index, rows in enumerate(objects)]
+            matches = [matches[index][rows] for index, rows in enumerate(objects)]
+            logits = self.mask_predictor(
+                self.mask_head(self.mask_roi_pool(features, boxes, shapes))
+            )
+            losses["loss_mask"] = mask_loss(logits, boxes, targets, matches)
+        return losses
+
+    def forward(
+        self,
+        features: dict[str, Tensor],
+        proposals: list[Tensor],
+        image_shapes: list[tuple[int, int]],
+        targets: list[dict[str, Tensor]] | None = None,
+    ) -> tuple[list[dict[str, Tensor]], dict[str, Tensor]]:
+        if not torch.jit.is_scripting():
+            if self._forward_customisation() or needs_torchvision(proposals[0]):
+                return super().forward(features, proposals, image_shapes, targets)
+        if not self.training and targets is None:
+            return self._detections(features, proposals, image_shapes), {}
+        # In training, only the masks' targets have something to gain.
+        if self.training and targets is not None and self.keypoint_roi_pool is None:
+            if self.has_mask() and have_plain_types(targets):
+                return [], self._losses(features, proposals, image_shapes, targets)
+        return self._torchvisions_forward(features, proposals, image_shapes, targets)
 
 
 def _paste(masks: Tensor, boxes: Tensor, shape: tuple[int, int]) -> Tensor:
@@ -209,12 +286,52 @@ def _paste(masks: Tensor, boxes: Tensor, shape: tuple[int, int]) -> Tensor:
 
 
 class GeneralizedRCNNTransform(TorchvisionsTransform, Stage):
+    _torchvisions_forward = renamed(TorchvisionsTransform.forward, "_torchvisions_forward")
+
     def _customisation(self) -> str | None:
         return (
             replaced(TorchvisionsTransform, "postprocess")
             or replaced(transform, "resize_boxes", "paste_masks_in_image")
             or replaced(roi_heads, "expand_masks", "expand_boxes", "paste_mask_in_image")
         )
+
+    def _forward_customisation(self) -> str | None:
+        if not all(isinstance(each, (list, tuple)) for each in (self.image_mean, self.image_std)):
+            return "its image_mean or image_std is no list"
+        numbers = [unusual_number("image_mean", each, -1e30, 1e30) for each in self.image_mean]
+        numbers += [unusual_number("image_std", each, 1e-30, 1e30) for each in self.image_std]
+        return (
+            replaced(TorchvisionsTransform, "forward")
+            or replaced(self, "normalize", "resize", "batch_images", "max_by_axis")
+            or replaced(transform, "_resize_image_and_masks")
+            or unusual_count("size_divisible", self.size_divisible, 1)
+            or ("its image_mean or image_std is unusual" if any(numbers) else None)
+        )
+
+    def forward(
+        self, images: list[Tensor], targets: list[dict[str, Tensor]] | None = None
+    ) -> tuple[ImageList, list[dict[str, Tensor]] | None]:
+        images = list(images)
+        if not torch.jit.is_scripting():
+            if not images or self._forward_customisation() or needs_torchvision(images[0]):
+                return super().forward(images, targets)
+        if not are_alike(images, len(self.image_mean), len(self.image_std)):
+            return self._torchvisions_forward(images, targets)
+        if targets is not None:
+            targets = [dict(each) for each in targets]
+        sizes: list[tuple[int, int]] = []
+        for index, image in enumerate(images):
+            if self.training and self._skip_resize:
+                sizes.append((image.shape[1], image.shape[2]))
+                continue
+            side = self.torch_choice(self.min_size) if self.training else self.min_size[-1]
+            scale = scale_for(image, side, self.max_size)
+            sizes.append(resized_size(image, scale, self.fixed_size))
+            if targets is not None:
+                resize_target(targets[index], image, scale, self.fixed_size)
+        mean = [float(each) for each in self.image_mean]
+        std = [float(each) for each in self.image_std]
+        return ImageList(batch_of(images, sizes, self.size_divisible, mean, std), sizes), targets
 
     def postprocess(
         self,

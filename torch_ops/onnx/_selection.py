@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from onnxscript import ir
 from onnxscript import opset18 as op
 
 from torch_ops.onnx._boxes import _argsort, batched_nms
@@ -104,6 +105,7 @@ def _suppressed(
     table = _where(table, op.And(is_large, finite_rows(box)))
     boxes, scores, groups = table["extent"], table["score"], table["group"]
     boxes.dtype, scores.dtype, groups.dtype = FLOAT, FLOAT, INT64
+    boxes.shape = ir.Shape([None, 4])
     return _taken(table, batched_nms(boxes, scores, groups, threshold, None))
 
 

@@ -9,6 +9,7 @@
 #include "core/threads.h"
 #include "ops/postprocess/anchor.h"
 #include "ops/postprocess/cpu_peak.h"
+#include "select/cpu/sample.h"
 #include "select/rank_key.h"
 
 namespace torch_ops::postprocess {
@@ -103,7 +104,7 @@ class Ranking {
     std::vector<Standing> samples;
     for (uint32_t i = 0, all = static_cast<uint32_t>(count * kSamplesInBand / wanted); i < all;
          ++i) {
-      const Standing standing = standing_of(scattered(i, count));
+      const Standing standing = standing_of(select::scattered_index(i, count));
       if (is_in_band(standing, end)) samples.push_back(standing);
     }
     if (samples.size() <= 2 * kSamplesInBand) return end;

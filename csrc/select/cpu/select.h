@@ -7,6 +7,7 @@
 #include "core/contexts.h"
 #include "core/sort.h"
 #include "core/threads.h"
+#include "select/cpu/sample.h"
 #include "select/cpu/suppress.h"
 #include "select/rank_key.h"
 #include "select/selection.h"
@@ -59,7 +60,7 @@ class CpuSelector {
     if (count < 4 * kSamples || rank >= kSamples) return -INFINITY;
     Real samples[kSamples];
     for (uint32_t i = 0; i < kSamples; ++i) {
-      const Real score = source_.score(image, part, scattered(i, count));
+      const Real score = source_.score(image, part, scattered_index(i, count));
       samples[i] = is_finite(score) ? score : -INFINITY;
     }
     Real* const cut = samples + static_cast<int>(rank);
