@@ -22,17 +22,24 @@ def other_images():
     generator = torch.Generator().manual_seed(5)
     # Portrait and square; a side that float64 and float32 round apart; a map one cell high.
     sizes = (150, 100), (77, 77), (49, 61), (30, 200)
-    return [*(torch.rand(3, *size, generator=generator) for size in sizes), torch.zeros(3, 90, 70)]
+    return [torch.rand(3, *size, generator=generator) for size in sizes]
 
 
 def assert_right_on_other_images(program, kind):
+    original, accelerated = map(flat, with_accelerated(kind))
+    original(images()[0])  # torchvision's pooler keeps the scales of its first call
     for image in other_images():
-        # torchvision's pooler keeps the scales of its first call.
-        model = flat(detector(kind))
-        model(images()[0])
-        expected = model(image)
+        expected = original(image)
         assert len(expected[0]) > 0
         torch.testing.assert_close(tuple(program(image)), expected, rtol=1e-4, atol=1e-3)
+    # On a blank image scores tie, so rounding decides which boxes are kept.
+    blank, scores = torch.zeros(3, 90, 70), 2 if kind in KINDS[:3] else 1
+    found, expected = tuple(program(blank)), original(blank)
+    assert [each.shape for each in found] == [each.shape for each in expected]
+    torch.testing.assert_close(found[scores][:1], expected[scores][:1], rtol=1e-4, atol=1e-4)
+    nothing = torch.full((3, 60, 80), torch.nan)
+    assert len(accelerated(nothing)[0]) == 0
+    torch.testing.assert_close(tuple(program(nothing)), accelerated(nothing))
 
 
 def exported(kind):

@@ -1,7 +1,5 @@
 """The sizes that torchvision's detector transform picks, and resizing to them."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -38,7 +36,10 @@ def scale_for(image: Tensor, min_size: int, max_size: int) -> float:
 def resized_size(tensor: Tensor, scale: float, fixed: tuple[int, int] | None) -> tuple[int, int]:
     if fixed is not None:
         return fixed[1], fixed[0]
-    return math.floor(tensor.shape[-2] * scale), math.floor(tensor.shape[-1] * scale)
+    height, width = tensor.shape[-2] * scale, tensor.shape[-1] * scale
+    if not torch.jit.is_scripting():
+        return torch.sym_int(height), torch.sym_int(width)
+    return int(height), int(width)
 
 
 def resize_target(

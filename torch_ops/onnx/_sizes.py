@@ -21,8 +21,8 @@ def _in_float64(number: Value) -> Value:
     return op.Cast(number, to=DOUBLE)
 
 
-def _floor(number: Value) -> Value:
-    return op.Cast(op.Floor(_in_float64(number)), to=INT64)
+def _truncated(number: Value) -> Value:
+    return op.Cast(_in_float64(number), to=INT64)
 
 
-TRANSLATIONS[math.floor] = _floor
+TRANSLATIONS[math.trunc] = _truncated
