@@ -44,7 +44,7 @@ def infer_scale(features: Tensor, image_shapes: list[tuple[int, int]]) -> float:
     rows, columns = _side(features.shape[-2]), _side(features.shape[-1])
     # No test here tells landscape from portrait, for the same reason.
     scale = _nearest_power_of_two(larger(rows, columns) / larger(height, width))
-    lie_alike = ((width > height) & (columns >= rows)) | ((width <= height) & (columns <= rows))
+    lie_alike = (2 * (width - height) - 1) * (columns - rows) >= 0
     if lie_alike and -3.0 <= rows - height * scale <= 32 * scale + 1:
         return scale
     return _nearest_power_of_two(rows / height)
