@@ -9,18 +9,17 @@ import torch
 from photos import load_photo
 from torch import Tensor, nn
 from torchvision.io import write_png
-from torchvision.models import detection
+from torchvision.models import detection, get_model
 from torchvision.utils import draw_bounding_boxes, draw_segmentation_masks
 
 import torch_ops
 
 
-def seeded_model(image: Tensor) -> nn.Module:
+def seeded_model(image: Tensor, name: str = "maskrcnn_resnet50_fpn") -> nn.Module:
     """Random weights. Batch norm sees the photo once, or the activations would explode."""
     torch.manual_seed(0)
-    model = detection.maskrcnn_resnet50_fpn(
-        weights=None, weights_backbone=None, box_score_thresh=0.02
-    )
+    threshold = {"box_score_thresh" if "rcnn" in name else "score_thresh": 0.01}
+    model = get_model(name, weights=None, weights_backbone=None, **threshold)
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1.0

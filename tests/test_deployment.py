@@ -47,9 +47,14 @@ def test_an_aotinductor_package_runs_every_operator(tmp_path):
         torch.testing.assert_close(packaged(inputs), model(inputs))
 
 
-@needs_torchscript
-def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path):
-    torch.jit.script(torch_ops.RoIPool(1, 1.0)).save(tmp_path / "model.pt")
+@pytest.mark.parametrize("name", [pytest.param("model.pt", marks=needs_torchscript), "model.pt2"])
+def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path, name):
+    model, path = torch_ops.RoIPool(1, 1.0), str(tmp_path / name)
+    if name == "model.pt":
+        torch.jit.script(model).save(path)
+    else:
+        program = torch.export.export(model, (torch.rand(1, 1, 8, 8), torch.zeros(1, 5)))
+        torch._inductor.aoti_compile_and_package(program, package_path=path)
     build = ROOT / "build/tests" / f"torch-{torch.__version__}" / "libtorch"
     configure = [
         "cmake",
@@ -61,7 +66,7 @@ def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path):
     ]
     subprocess.run(configure, check=True)
     subprocess.run(["cmake", "--build", build], check=True)
-    command = [build / "run_model", torch_ops.library_path(), tmp_path / "model.pt"]
+    command = [build / "run_model", torch_ops.library_path(), path]
     assert "45" in subprocess.check_output(command, text=True).split()
     assert "libpython" not in subprocess.check_output(["ldd", build / "run_model"], text=True)
 

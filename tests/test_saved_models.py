@@ -59,7 +59,7 @@ def test_every_operator_exported(folder):
 def test_an_accelerated_detector(folder, form):
     saved = torch.load(folder / "detector.pickle", weights_only=False)
     if form == "pickle":
-        assert type(saved["model"].rpn).__module__ == "torch_ops.detection.stages"
+        assert type(saved["model"].rpn).__module__.startswith("torch_ops.")
         found = saved["model"](saved["images"])
     elif form == "pt2":
         found = torch.export.load(folder / "detector.pt2").module()(saved["images"])

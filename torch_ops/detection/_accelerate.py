@@ -5,18 +5,21 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from torch_ops.detection import single_stage, stages, two_stage
+from torch_ops.detection import single_stage, two_stage
 from torch_ops.detection.anchor_generator import AnchorGenerator, DefaultBoxGenerator
 from torch_ops.detection.pooler import MultiScaleRoIAlign
+from torch_ops.detection.proposal_network import RegionProposalNetwork
+from torch_ops.detection.region_heads import RoIHeads
+from torch_ops.detection.transform import GeneralizedRCNNTransform
 
 _Model = TypeVar("_Model", bound=nn.Module)
 _REPLACEMENTS: list[type] = [
     AnchorGenerator,
     DefaultBoxGenerator,
     MultiScaleRoIAlign,
-    stages.RegionProposalNetwork,
-    stages.RoIHeads,
-    stages.GeneralizedRCNNTransform,
+    RegionProposalNetwork,
+    RoIHeads,
+    GeneralizedRCNNTransform,
     single_stage.RetinaNet,
     single_stage.FCOS,
     single_stage.SSD,
@@ -57,7 +60,7 @@ def accelerate(model: _Model) -> _Model:
         for ours in _REPLACEMENTS
         if isinstance(module, ours.__bases__[0])
     ]
-    if all(ours is stages.GeneralizedRCNNTransform for _, _, ours in found):
+    if all(ours is GeneralizedRCNNTransform for _, _, ours in found):
         raise ValueError(
             f"accelerate: found nothing to replace in {type(model).__name__}. It takes a "
             "torchvision R-CNN, RetinaNet, FCOS or SSD, before any scripting or export."

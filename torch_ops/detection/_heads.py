@@ -6,48 +6,17 @@ from torch.nn import functional
 
 from torch_ops.detection._exporting import needs_gradient
 from torch_ops.images import heatmaps_to_keypoints
-from torch_ops.region_pool import roi_align
 
 
-def _of_own_class(logits: Tensor, labels: Tensor) -> Tensor:
+def of_own_class(logits: Tensor, labels: Tensor) -> Tensor:
     return logits[torch.arange(logits.shape[0], device=labels.device), labels]
 
 
 def add_masks(found: list[dict[str, Tensor]], logits: Tensor) -> None:
     labels = [each["labels"] for each in found]
-    masks = _of_own_class(logits, torch.cat(labels)).sigmoid().unsqueeze(1)
+    masks = of_own_class(logits, torch.cat(labels)).sigmoid().unsqueeze(1)
     for index, own in enumerate(masks.split([each.shape[0] for each in labels])):
         found[index]["masks"] = own
-
-
-def have_plain_types(targets: list[dict[str, Tensor]]) -> bool:
-    """False leaves the step, and any complaint, to torchvision."""
-    return all(
-        [
-            each["boxes"].dtype in (torch.float32, torch.float64, torch.float16)
-            and each["labels"].dtype == torch.int64
-            and "masks" in each
-            and not each["masks"].requires_grad
-            for each in targets
-        ]
-    )
-
-
-def mask_loss(
-    logits: Tensor, boxes: list[Tensor], targets: list[dict[str, Tensor]], matches: list[Tensor]
-) -> Tensor:
-    labels, wanted, side = [], [], logits.shape[-1]
-    for index, target in enumerate(targets):
-        masks, own, matched = target["masks"], boxes[index].detach(), matches[index]
-        if own.dtype == torch.float64 or masks.dtype not in (torch.uint8, torch.bool):
-            masks = masks.to(own.dtype)
-        labels.append(target["labels"][matched])
-        pooled = roi_align(masks.unsqueeze(1), own, [side, side], batch_indices=matched)
-        wanted.append(pooled[:, 0].to(own.dtype))
-    if logits.shape[0] == 0:
-        return logits.sum() * 0
-    own_logits = _of_own_class(logits, torch.cat(labels))
-    return functional.binary_cross_entropy_with_logits(own_logits, torch.cat(wanted))
 
 
 def _cubic_weights(position: Tensor, start: Tensor, end: Tensor, cells: int) -> Tensor:

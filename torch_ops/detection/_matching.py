@@ -33,6 +33,10 @@ def match_as_ssd(matcher: Matcher, truths: Tensor, anchors: Tensor) -> Tensor:
     return matches
 
 
+def _are_near(truths: Tensor, anchors: Tensor, distances: Tensor) -> Tensor:
+    return (anchors - truths.unsqueeze(1)).abs_() < distances
+
+
 def match_as_fcos(truths: Tensor, anchors: Tensor, radius: float, counts: list[int]) -> Tensor:
     """The smallest box that holds an anchor's centre near its own, at a distance for that level."""
     unmatched = torch.full([anchors.shape[0]], -1, dtype=torch.int64, device=anchors.device)
@@ -41,21 +45,17 @@ def match_as_fcos(truths: Tensor, anchors: Tensor, radius: float, counts: list[i
     x1, y1, x2, y2 = anchors.detach().unbind(1)
     left, top, right, bottom = truths.detach().unbind(1)
     x, y, side = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1
-    # Few anchors are near in y, so only that is tested for every pair.
-    near, truth = torch.where(_are_near(y.unsqueeze(1), (top + bottom) / 2, radius * side))
+    is_near = _are_near((left + right) / 2, x, radius * side)
+    truth, near = torch.where(is_near & _are_near((top + bottom) / 2, y, radius * side))
     x, y, side = x[near], y[near], side[near]
     reach = torch.stack([x - left[truth], y - top[truth], right[truth] - x, bottom[truth] - y])
     least = (4 * side).masked_fill(near < counts[0], 0)
     most = (8 * side).masked_fill(near >= anchors.shape[0] - counts[-1], math.inf)
     # torchvision ranks areas after subtracting them from 1e8, which rounds them.
     merit = 1e8 - (right - left) * (bottom - top)
-    fits = ((x - ((left + right) / 2)[truth]).abs() < radius * side) & (merit[truth] >= 1e-5)
-    fits = fits & (reach.amin(0) > 0) & (reach.amax(0) > least) & (reach.amax(0) < most)
+    fits = (reach.amin(0) > 0) & (reach.amax(0) > least) & (reach.amax(0) < most)
+    fits = fits & (merit[truth] >= 1e-5)
     order = merit.sort(stable=True, dim=0, descending=True)[1]
     ranks = order.argsort()[truth].masked_fill(~fits, order.shape[0])
     best = torch.full_like(unmatched, order.shape[0]).scatter_reduce(0, near, ranks, "amin")
     return torch.cat([order, unmatched[:1]])[best]
-
-
-def _are_near(column: Tensor, row: Tensor, distances: Tensor) -> Tensor:
-    return (column - row).abs_() < distances.unsqueeze(1)

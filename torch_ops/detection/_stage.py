@@ -1,4 +1,8 @@
-"""Decides, on every call, whether one of our stages may stand in for torchvision's."""
+"""Decides, on every call, whether one of our stages may stand in for torchvision's.
+
+Each method of a stage first hands the call to torchvision's if that could differ. TorchScript
+leaves that test out only where it is an `if` of its own.
+"""
 
 import math
 from numbers import Integral, Real
@@ -128,7 +132,7 @@ class Stage:
         return None
 
     def _forward_customisation(self) -> str | None:
-        """What only our `forward` would bypass. The other methods may still run."""
+        """What only a shortcut within our `forward` would bypass. The rest may still run."""
         return None
 
     def __prepare_scriptable__(self) -> Any:
