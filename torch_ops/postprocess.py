@@ -1,5 +1,7 @@
 """From a detector's head to its detections."""
 
+import math
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -19,10 +21,16 @@ else:
     _Weights = tuple[float, float, float, float]
 
 
-def _levels(name: str, value: Tensor | list[Tensor] | None) -> list[Tensor]:
+def _levels(name: str, value: Tensor | list[Tensor] | None) -> list[Tensor] | None:
     if value is None:
-        return []
-    return tensor_list("select_detections", name, value)[0]
+        return None
+    levels = tensor_list("select_detections", name, value)[0]
+    return levels if len(levels) > 0 else None
+
+
+def _bound(value: float) -> float:
+    """An AOTInductor package cannot hold an infinite argument."""
+    return -sys.float_info.max if isinstance(value, float) and value == -math.inf else value
 
 
 @torch.fx.wrap
@@ -70,16 +78,18 @@ def select_detections(
         Boxes `[N, D, 4]` as (x1, y1, x2, y2), and their scores, classes and anchors' indices, each
         `[N, D]`, best first. Unused rows have box 0, score -inf, and class and index -1.
     """
-    score_levels = _levels("scores", scores)
+    score_levels = tensor_list("select_detections", "scores", scores)[0]
     if torch.jit.is_scripting():
         divisors = list(weights)
     else:
         divisors = number_list(weights)
+        if torch.compiler.is_compiling():
+            score_threshold, min_size = _bound(score_threshold), _bound(min_size)
         if isinstance(image_sizes, (list, tuple)):
             image_sizes = size_table("select_detections", image_sizes, device_of(score_levels))
     arguments = (
         score_levels,
-        _levels("boxes", boxes),
+        tensor_list("select_detections", "boxes", boxes)[0],
         _levels("anchors", anchors),
         _levels("centerness", centerness),
         image_sizes,
@@ -104,11 +114,11 @@ def select_detections(
 def _fake_select_detections(
     scores: list[Tensor],
     boxes: list[Tensor],
-    anchors: list[Tensor],
-    centerness: list[Tensor],
+    anchors: list[Tensor] | None,
+    centerness: list[Tensor] | None,
     max_output: int,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    first, dtype = scores[0], real_type(*scores, *boxes, *anchors, *centerness)
+    first, dtype = scores[0], real_type(*scores, *boxes, *anchors or (), *centerness or ())
     rows = first.shape[0], max_output
     return (
         first.new_empty(*rows, 4, dtype=dtype),

@@ -1,3 +1,5 @@
+import math
+
 import torch
 from torch import Tensor
 
@@ -57,6 +59,7 @@ def detect_by_class(logits: Tensor, distances: Tensor, anchors: Tensor, centerne
         sigmoid=True,
         pre_nms_top_n=8,
         top_n_per="class",
+        min_size=-math.inf,
         max_output=20,
         centerness=centerness,
     )

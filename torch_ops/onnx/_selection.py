@@ -238,8 +238,8 @@ def _rank_of(name: str, levels: Sequence[Any]) -> int:
 def select_detections(
     scores: Sequence[Value],
     boxes: Sequence[Value],
-    anchors: Sequence[Value],
-    centerness: Sequence[Value],
+    anchors: Sequence[Value] | None,
+    centerness: Sequence[Value] | None,
     image_sizes: Value | None,
     coding: str,
     weights: Sequence[float],
@@ -254,6 +254,7 @@ def select_detections(
     rows: Value,
 ) -> tuple[Value, ...]:
     constants("select_detections", top_n)
+    anchors, centerness = anchors or [], centerness or []
     box_keys = ["image", "index", "label"][: _rank_of("boxes", boxes) - 1]
     anchor_keys = ["image", "index"] if _rank_of("anchors", anchors) == 3 else ["index"]
     scores, boxes, anchors, centerness = (

@@ -133,10 +133,13 @@ inline void add_inputs(const Call& call, std::vector<Input> inputs, Params& para
   }
 }
 
+// AOTInductor cannot pass an empty list.
+using OptionalLevels = std::optional<std::vector<Tensor>>;
+
 template <class Backend>
 std::tuple<Tensor, Tensor, Tensor, Tensor> select_detections(
     const std::vector<Tensor>& scores, const std::vector<Tensor>& boxes,
-    const std::vector<Tensor>& anchors, const std::vector<Tensor>& centerness,
+    const OptionalLevels& given_anchors, const OptionalLevels& given_centerness,
     const std::optional<Tensor>& image_sizes, const std::string& coding,
     const std::vector<double>& weights, bool sigmoid, double score_threshold, bool best_class_only,
     int64_t pre_nms_top_n, const std::string& top_n_per, double min_size, double iou_threshold,
@@ -147,6 +150,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> select_detections(
   const Call call("select_detections", scores[0]);
   const Check& check = call.check;
   const Backend backend(call);
+  const std::vector<Tensor> none;
+  const std::vector<Tensor>& anchors = given_anchors ? *given_anchors : none;
+  const std::vector<Tensor>& centerness = given_centerness ? *given_centerness : none;
   Params params{};
   params.coding = coding_named(check, coding);
   params.quota = quota_named(check, top_n_per);
@@ -208,7 +214,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> select_detections(
 template <class Backend>
 void add_operators(Operators& operators) {
   operators.add(
-      "select_detections(Tensor[] scores, Tensor[] boxes, Tensor[] anchors, Tensor[] centerness, "
+      "select_detections(Tensor[] scores, Tensor[] boxes, Tensor[]? anchors, "
+      "Tensor[]? centerness, "
       "Tensor? image_sizes, str coding, float[] weights, bool sigmoid, float score_threshold, "
       "bool best_class_only, int pre_nms_top_n, str top_n_per, float min_size, "
       "float iou_threshold, bool class_agnostic, SymInt max_output) "
