@@ -162,6 +162,9 @@ def on_inputs_of(name, call):
 REFUSED = {
     "mode 'max'": SAMPLES["roi_align sized"],
     "mode 'bilinear'": SAMPLES["roi_pool indexed"],
+    "float64 images": on_inputs_of(
+        "pixel_shuffle", lambda x: torch_ops.resize_batch(x.double(), 4, antialias=True)
+    ),
     "int64 boxes": on_inputs_of("nms", lambda b, s: torch_ops.nms(b.long(), s, 0.5)),
     "float64 input": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x.double(), r, 2)),
     "dynamic shape": on_inputs_of("RoIPool", lambda x, r: torch_ops.roi_pool(x, r, r.shape[0])),

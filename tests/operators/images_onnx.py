@@ -53,6 +53,8 @@ def resize(masks, boxes, sized):
     size, first = (sized.shape[0], 33), masks[:, 0]
     return (
         torch_ops.resize_masks(first, size, threshold=0.5, boxes=boxes),
+        torch_ops.resize_masks(first.double(), size, threshold=0.5),
+        torch_ops.resize_masks(first, (first.shape[0], 0)),
         torch_ops.resize_masks(first > 0.5, size, "nearest", boxes=boxes),
         torch_ops.resize_masks((first * 256).byte(), size, "nearest", boxes=boxes),
     )

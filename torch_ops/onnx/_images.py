@@ -15,6 +15,7 @@ from torch_ops.onnx._graph import (
     constants,
     counting_to,
     ints,
+    refuse,
     scalar,
     size_of,
     translation,
@@ -69,28 +70,30 @@ def source_positions(pixels: Value, source: Value, target: Value, real: ir.DataT
     return op.Cast(op.Sub(op.Mul(scale, op.Add(op.Cast(pixels, to=DOUBLE), half)), half), to=real)
 
 
-def _interpolated(batch: Value, size: Value, real: ir.DataType) -> Value:
-    """Resize would round its positions otherwise, which shows on the long sides of a photo."""
-    for axis in (2, 3):
-        source, target = size_of(batch, axis), op.Gather(size, ints(axis - 2))
+def interpolated(batch: Value, size: Value, real: ir.DataType) -> Value:
+    """`[N, C, H, W]`, bilinearly and as F.interpolate rounds. It gathers rows, which is quick."""
+    for axis in range(2):
+        source, target = size_of(batch, 2), op.Gather(size, ints(axis))
         positions = source_positions(counting_to(target), source, target, real)
         positions = op.Max(positions, constant_like(0, positions))
         first = op.Cast(positions, to=INT64)
         second = op.Min(op.Add(first, ints(1)), op.Sub(source, ints(1)))
-        share = op.Reshape(op.Sub(positions, op.Floor(positions)), ints(-1, *[1] * (3 - axis)))
-        batch = op.Add(
-            op.Mul(op.Gather(batch, first, axis=axis), op.Sub(constant_like(1, share), share)),
-            op.Mul(op.Gather(batch, second, axis=axis), share),
+        share = op.Unsqueeze(op.Sub(positions, op.Floor(positions)), ints(1))
+        blended = op.Add(
+            op.Mul(op.Gather(batch, first, axis=2), op.Sub(constant_like(1, share), share)),
+            op.Mul(op.Gather(batch, second, axis=2), share),
         )
+        batch = op.Transpose(blended, perm=[0, 1, 3, 2])
     return batch
 
 
 def resized(batch: Value, size: Value, antialias: bool = False) -> Value:
-    """`[N, C, H, W]`, bilinearly."""
-    count, batch = size_of(batch, 0), at_least_one(batch)  # Resize takes no empty batch
-    shape = op.Concat(op.Shape(batch, end=2), size, axis=0)
+    """The same by Resize, which takes only float32 and rounds its positions otherwise."""
+    count, batch = size_of(batch, 0), at_least_one(batch)  # it takes nothing empty either
+    shape = op.Concat(op.Shape(batch, end=2), op.Max(size, ints(1)), axis=0)
     options = {"antialias": int(antialias), "exclude_outside": int(antialias)}
-    return op.Slice(op.Resize(batch, None, None, shape, mode="linear", **options), ints(0), count)
+    result = op.Resize(batch, None, None, shape, mode="linear", **options)
+    return op.Slice(result, ints(0, 0, 0), op.Concat(count, size, axis=0), ints(0, 2, 3))
 
 
 @translation
@@ -111,6 +114,8 @@ def resize_batch(
     dtype_name: str,
 ) -> tuple[Value, Value]:
     real = working_type(images[0])
+    if antialias and real == DOUBLE:
+        refuse("resize_batch of float64 images with antialias")
     canvas, batches = ints(height, width), _as_batches(images, are_listed)
     if sizes and not are_listed:
         batches = [op.Slice(images[0], ints(i), ints(i + 1)) for i in range(len(sizes) // 2)]
@@ -123,7 +128,7 @@ def resize_batch(
         pad = partial(op.Pad, pads=margins, axes=ints(2, 3))
 
         values = op.Cast(batch, to=real)
-        values = resized(values, size, True) if antialias else _interpolated(values, size, real)
+        values = resized(values, size, True) if antialias else interpolated(values, size, real)
         if flip_channels:
             values = op.Slice(values, ints(-1), ints(-(2**62)), ints(1), ints(-1))
         result = pad(_normalised(values, images[0], mean, std, dtype_name))

@@ -22,7 +22,7 @@ from torch_ops.onnx._graph import (
     translation,
     working_type,
 )
-from torch_ops.onnx._images import resized, source_positions
+from torch_ops.onnx._images import interpolated, resized, source_positions
 from torch_ops.onnx._images_loop import map_rows
 
 # A heatmap is enlarged by this factor at most. In a larger box, pixels are skipped.
@@ -69,7 +69,11 @@ def resize_masks(
         result = _nearest(_nearest(masks, width, 2), height, 1)
     else:
         batch = op.Unsqueeze(op.Cast(masks, to=working_type(masks)), ints(1))
-        values = op.Squeeze(resized(batch, ints(height, width)), ints(1))
+        size = ints(height, width)
+        values = (
+            interpolated(batch, size, DOUBLE) if masks.dtype == DOUBLE else resized(batch, size)
+        )
+        values = op.Squeeze(values, ints(1))
         result = op.Greater(values, constant_like(threshold, values))
     if boxes is None:
         return result
