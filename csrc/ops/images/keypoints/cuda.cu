@@ -12,7 +12,7 @@ using namespace resample::gpu;
 
 #include "ops/images/keypoints/bound.h"
 
-constexpr int kThreads = 256, kWarps = kThreads / kWarp;
+constexpr int kMaxThreads = 256, kMaxWarps = kMaxThreads / kWarp;
 constexpr unsigned kWholeWarp = 0xffffffff;
 
 // These two give every thread the result.
@@ -30,7 +30,7 @@ template <class Real>
 __device__ Peak<Real> best_of_block(Peak<Real> of_warp, Peak<Real>* shared) {
   if (threadIdx.x % kWarp == 0) shared[threadIdx.x / kWarp] = of_warp;
   __syncthreads();
-  for (int warp = 0; warp < kWarps; ++warp) of_warp.offer(shared[warp]);
+  for (unsigned warp = 0; warp < blockDim.x / kWarp; ++warp) of_warp.offer(shared[warp]);
   return of_warp;
 }
 
@@ -79,7 +79,7 @@ struct Heatmap {
   }
 };
 
-// Steps through a grid, row by row, kThreads places at a time and without dividing.
+// Steps through a grid, row by row, a place per thread at a time and without dividing.
 struct Walk {
   int y, x, width, down, across;
 
@@ -87,8 +87,8 @@ struct Walk {
       : y(first / width),
         x(first % width),
         width(width),
-        down(kThreads / width),
-        across(kThreads % width) {}
+        down(blockDim.x / width),
+        across(blockDim.x % width) {}
 
   __device__ void step() {
     x += across;
@@ -98,10 +98,10 @@ struct Walk {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, 1)
+__global__ void __launch_bounds__(kMaxThreads, 2)
     search_kernel(const __grid_constant__ Launch<Params> params) {
   using Real = RealFor<T>;
-  __shared__ Peak<Real> top_nodes[kWarps], first, peaks[kWarps];
+  __shared__ Peak<Real> top_nodes[kMaxWarps], first, peaks[kMaxWarps];
   const int64_t index = params.block(), box = index / params.keypoints;
   const Heatmap<T> map{params.maps, params.template row<T>(box, index % params.keypoints, 0),
                        Frame<Real>::of(params, box)};
@@ -146,9 +146,11 @@ __global__ void __launch_bounds__(kThreads, 1)
 }  // namespace
 
 void run(const CudaContext& context, const Params& params) {
+  const int64_t nodes = int64_t{params.maps.height} * params.maps.width;
+  const int threads = kWarp * static_cast<int>(clamped<int64_t>(nodes / (2 * kWarp), 1, kMaxWarps));
   with_float_type(params.maps.dtype, [&](auto element) {
     launch(context, search_kernel<decltype(element)>,
-           {params.boxes.count * params.keypoints, kThreads}, params);
+           {params.boxes.count * params.keypoints, threads}, params);
   });
 }
 
