@@ -3,7 +3,7 @@
 
 namespace torch_ops::resample::TORCH_OPS_ISA {
 
-template <class Real>
+template <class Real, int kMaxChannels = kQuad>
 class Bilinear {
  public:
   // Starts on the first `channels` of an image. Only `columns` of the result will be computed.
@@ -160,7 +160,7 @@ class Bilinear {
         return Taps{taps, {{taps.of[1]}}};
       });
     }
-    with_channel_count(layout_.together, [&](auto channels) {
+    with_channel_count<kMaxChannels>(layout_.together, [&](auto channels) {
       const auto pixels = [&](auto read_taps) {
         blend_taps<decltype(channels)::value>(source, columns, line, read_taps);
       };

@@ -36,10 +36,10 @@ struct ResultRow {
   }
 };
 
-template <int kCount = 1, class Visit>
+template <int kMost = kQuad, class Visit>
 TORCH_OPS_INLINE void with_channel_count(int channels, Visit visit) {
-  if (channels == kCount) return visit(std::integral_constant<int, kCount>{});
-  if constexpr (kCount < kQuad) with_channel_count<kCount + 1>(channels, visit);
+  if (channels == kMost) return visit(std::integral_constant<int, kMost>{});
+  if constexpr (kMost > 1) with_channel_count<kMost - 1>(channels, visit);
 }
 
 }  // namespace torch_ops::resample::TORCH_OPS_ISA

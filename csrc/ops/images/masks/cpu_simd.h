@@ -63,7 +63,7 @@ class Thresholded {
 
   const Params& params_;
   Range<int> columns_{};
-  Bilinear<Real> resizer_;
+  Bilinear<Real, 1> resizer_;
 };
 
 // Rows count through all the masks' results.
