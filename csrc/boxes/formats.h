@@ -51,8 +51,14 @@ TORCH_OPS_INLINE void make_corners(Aligned<kAxes, V>& box, Format format) {
   }
 }
 
+// It is long, so the CPU's kernels share one copy.
 template <class Real>
-TORCH_OPS_INLINE Rotated<Real> read_rotated(const BoxTable& table, int64_t row) {
+#ifdef __CUDACC__
+TORCH_OPS_INLINE
+#else
+[[gnu::noinline]]
+#endif
+    Rotated<Real> read_rotated(const BoxTable& table, int64_t row) {
   double values[8] = {};
   TORCH_OPS_UNROLL
   for (int column = 0; column < 8; ++column) {

@@ -53,8 +53,8 @@ using BoxLanes = std::conditional_t<kIsRotated<Shape>, RotatedLanes<Shape>, Boun
 
 // Reads a range of rows into whole vectors. The lanes left over get the last box again.
 template <class Shape>
-TORCH_OPS_INLINE void read_boxes(const BoxTable table, Range<int64_t> rows,
-                                 BoxLanes<Shape>* lanes) {
+[[gnu::noinline]] void read_boxes(const BoxTable table, Range<int64_t> rows,
+                                  BoxLanes<Shape>* lanes) {
   using Real = typename Shape::Value;
   constexpr int kWidth = kLanes<Real>;
   int64_t row = rows.begin;

@@ -15,10 +15,10 @@ class Tournament {
  public:
   static constexpr Pick<Real> kNone{-std::numeric_limits<Real>::infinity(), INT32_MAX};
 
-  template <class PickOf>
-  Tournament(size_t count, PickOf pick_of) : nodes_(2 * count), count_(count) {
-    for (size_t i = 0; i < count; ++i) nodes_[count + i] = pick_of(i);
-    for (size_t node = count - 1; node > 0; --node)
+  [[gnu::noinline]] explicit Tournament(const std::vector<Pick<Real>>& picks)
+      : nodes_(2 * picks.size()), count_(picks.size()) {
+    std::copy(picks.begin(), picks.end(), nodes_.begin() + count_);
+    for (size_t node = count_ - 1; node > 0; --node)
       nodes_[node] = better(nodes_[2 * node], nodes_[2 * node + 1]);
   }
 

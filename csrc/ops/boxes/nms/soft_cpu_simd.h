@@ -10,78 +10,104 @@ using namespace simd::TORCH_OPS_ISA;
 
 #include "ops/boxes/nms/decay.h"
 
-// Makes up to `limit` picks, whose indices are positions in `boxes`. Leaves every box's new score
-// in `scores`, with NaN for those picked.
+// Boxes and their current scores, in the slots of a layout. A pick's index is a position in
+// `boxes`.
 template <class Shape, class Real = typename Shape::Value>
-[[gnu::flatten]] std::vector<Pick<Real>> pick_in_turn(const std::vector<Shape>& boxes,
-                                                      std::vector<Real>& scores,
-                                                      const Decay<Real> decay, size_t limit) {
-  using V = Vec<Real>;
-  using Best = Tournament<Real>;
-  constexpr uint32_t kWidth = kLanes<Real>;
-  constexpr Real kGone = std::numeric_limits<Real>::quiet_NaN();
-  struct Slots : BoxLanes<Shape> {
-    V scores;
-  };
-  const int effort = decay.is_gaussian ? 4 : 2;
-  select::Layout<Shape> layout(boxes, {decay.floor, 0, static_cast<int64_t>(limit)}, kWidth,
-                               effort);
-  const size_t vectors = ceil_div<size_t>(boxes.size(), kWidth);
-  Scratch memory;
-  Slots* const slots = memory.reserve<Slots>(vectors);
-  __builtin_memset(static_cast<void*>(slots), 0, vectors * sizeof(Slots));
-  slots[vectors - 1].scores = broadcast<V>(kGone);
-  std::vector<int32_t> owners(vectors * kWidth);
-  // Boxes that touch nothing still wait for their turn, as empty ones after all the others.
-  int32_t spare = layout.slot_count;
-  for (size_t i = 0; i < boxes.size(); ++i) {
-    int32_t& slot = layout.slots[i];
-    if (slot < 0) {
-      slot = spare++;
-    } else {
-      slots[slot / kWidth].set(slot % kWidth, boxes[i]);
+class Scoreboard {
+ public:
+  Scoreboard(const std::vector<Shape>& boxes, const std::vector<Real>& scores,
+             const Decay<Real>& decay, int64_t limit)
+      : boxes_(boxes),
+        decay_(decay),
+        layout_(boxes, {decay.floor, 0, limit}, kWidth, decay.is_gaussian ? 4 : 2),
+        slots_(memory_.reserve<Slots>(vectors())) {
+    __builtin_memset(static_cast<void*>(slots_), 0, vectors() * sizeof(Slots));
+    slots_[vectors() - 1].scores = broadcast<V>(kGone);
+    // Boxes that touch nothing still wait for their turn, as empty ones after all the others.
+    int32_t spare = layout_.slot_count;
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      const bool is_solid = layout_.slots[i] >= 0;
+      if (!is_solid) layout_.slots[i] = spare++;
+      Slots& own = slots_[vector_of(i)];
+      if (is_solid) own.set(lane_of(i), boxes[i]);
+      own.scores[lane_of(i)] = scores[i];
+      own.owners[lane_of(i)] = static_cast<int32_t>(i);
     }
-    slots[slot / kWidth].scores[slot % kWidth] = scores[i];
-    owners[slot] = static_cast<int32_t>(i);
   }
 
-  const auto best_in = [&](size_t vector) {
-    const V own = slots[vector].scores;
-    Real highest = decay.min_score;
+  size_t vectors() const { return ceil_div<size_t>(boxes_.size(), kWidth); }
+  uint32_t vector_of(size_t box) const { return layout_.slots[box] / kWidth; }
+  Real score_of(size_t box) const { return slots_[vector_of(box)].scores[lane_of(box)]; }
+
+  [[gnu::noinline]] Pick<Real> best_in(size_t vector) const {
+    constexpr Pick<Real> kNone = Tournament<Real>::kNone;
+    const V scores = slots_[vector].scores;
+    const int32_t* const owners = slots_[vector].owners;
+    Real highest = decay_.min_score;
     TORCH_OPS_UNROLL
-    for (uint32_t lane = 0; lane < kWidth; ++lane) highest = greater<Real>(own[lane], highest);
-    int32_t first = Best::kNone.index;
+    for (uint32_t lane = 0; lane < kWidth; ++lane) highest = greater<Real>(scores[lane], highest);
+    int32_t first = kNone.index;
     TORCH_OPS_UNROLL
     for (uint32_t lane = 0; lane < kWidth; ++lane)
-      first =
-          smaller(first, owners[vector * kWidth + lane] | (INT32_MAX & -(own[lane] != highest)));
-    return Pick<Real>{first == Best::kNone.index ? Best::kNone.score : highest, first};
-  };
-  Best tournament(vectors, best_in);
-  std::vector<Pick<Real>> picks;
-  picks.reserve(smaller(boxes.size(), limit));
-  while (picks.size() < limit && tournament.best().index != Best::kNone.index) {
-    const Pick<Real> pick = tournament.best();
-    const uint32_t slot = layout.slots[pick.index];
-    if (slots[slot / kWidth].scores[slot % kWidth] == pick.score) {
-      picks.push_back(pick);
-      slots[slot / kWidth].scores[slot % kWidth] = kGone;
-      if (slot < static_cast<uint32_t>(layout.slot_count)) {
-        const Probe<Shape> winner(boxes[pick.index], decay.floor);
-        layout.template for_each_run<kWidth>(boxes[pick.index], 0, [&](Range<size_t> run) {
-          winner.compare(
-              slots, run,
-              [&](size_t at, V ious) {
-                slots[at].scores = decayed<Bits<Real>>(slots[at].scores, ious, decay);
-              },
-              [&](size_t at) { return ~(slots[at].scores >= decay.min_score); });
-        });
-      }
-    }
-    tournament.replace(slot / kWidth, best_in(slot / kWidth));
+      first = smaller(first, owners[lane] | (INT32_MAX & -(scores[lane] != highest)));
+    return {first == kNone.index ? kNone.score : highest, first};
   }
-  for (size_t i = 0; i < boxes.size(); ++i)
-    scores[i] = slots[layout.slots[i] / kWidth].scores[layout.slots[i] % kWidth];
+
+  // Takes a box out of play, and lowers the scores of those that it overlaps.
+  [[gnu::noinline, gnu::flatten]] void pick(size_t box) {
+    Slots* const slots = slots_;
+    const Decay<Real> decay = decay_;
+    slots[vector_of(box)].scores[lane_of(box)] = kGone;
+    if (layout_.slots[box] >= layout_.slot_count) return;
+    const Probe<Shape> winner(boxes_[box], decay.floor);
+    layout_.template for_each_run<kWidth>(boxes_[box], 0, [&](Range<size_t> run) {
+      winner.compare(
+          slots, run,
+          [&](size_t at, V ious) {
+            slots[at].scores = decayed<Bits<Real>>(slots[at].scores, ious, decay);
+          },
+          [&](size_t at) { return ~(slots[at].scores >= decay.min_score); });
+    });
+  }
+
+ private:
+  using V = Vec<Real>;
+  static constexpr uint32_t kWidth = kLanes<Real>;
+  static constexpr Real kGone = std::numeric_limits<Real>::quiet_NaN();
+
+  struct Slots : BoxLanes<Shape> {
+    V scores;
+    int32_t owners[kWidth];
+  };
+
+  uint32_t lane_of(size_t box) const { return layout_.slots[box] % kWidth; }
+
+  const std::vector<Shape>& boxes_;
+  const Decay<Real> decay_;
+  select::Layout<Shape> layout_;
+  Scratch memory_;
+  Slots* const slots_;
+};
+
+// Makes up to `limit` picks. Leaves every box's new score in `scores`, with NaN for those picked.
+template <class Shape, class Real = typename Shape::Value>
+std::vector<Pick<Real>> pick_in_turn(const std::vector<Shape>& boxes, std::vector<Real>& scores,
+                                     const Decay<Real>& decay, size_t limit) {
+  Scoreboard<Shape> board(boxes, scores, decay, limit);
+  std::vector<Pick<Real>> bests(board.vectors()), picks;
+  for (size_t i = 0; i < bests.size(); ++i) bests[i] = board.best_in(i);
+  Tournament<Real> tournament(bests);
+  picks.reserve(smaller(boxes.size(), limit));
+  while (picks.size() < limit && tournament.best().index != Tournament<Real>::kNone.index) {
+    const Pick<Real> best = tournament.best();
+    if (board.score_of(best.index) == best.score) {
+      picks.push_back(best);
+      board.pick(best.index);
+    }
+    const uint32_t vector = board.vector_of(best.index);
+    tournament.replace(vector, board.best_in(vector));
+  }
+  for (size_t i = 0; i < boxes.size(); ++i) scores[i] = board.score_of(i);
   return picks;
 }
 

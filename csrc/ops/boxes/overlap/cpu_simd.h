@@ -70,7 +70,7 @@ class AnchorBlock {
   }
 
   // Finds each anchor's best ground truth, and each ground truth's peak if `peaks` is given.
-  void match(Peak<Real>* peaks) {
+  [[gnu::noinline, gnu::flatten]] void match(Peak<Real>* peaks) {
     for (size_t i = 0; i < vectors_; ++i) best_[i] = V{}, best_index_[i] = Indices{};
     const Bounds bounds = find_bounds();
     for (size_t index = 0; index < truths_.size(); ++index) {
@@ -157,16 +157,16 @@ class AnchorBlock {
 };
 
 template <class Shape, class Real = typename Shape::Value>
-[[gnu::flatten]] void match_block(const MatchParams& params, const std::vector<Shape>& truths,
-                                  int64_t block, Peak<Real>* peaks) {
+void match_block(const MatchParams& params, const std::vector<Shape>& truths, int64_t block,
+                 Peak<Real>* peaks) {
   AnchorBlock<Shape> anchors(params, truths, block);
   anchors.match(peaks);
   anchors.write_verdicts();
 }
 
 template <class Shape, class Real = typename Shape::Value>
-[[gnu::flatten]] void revisit_block(const MatchParams& params, const std::vector<Shape>& truths,
-                                    int64_t block, const std::vector<Peak<Real>>& peaks) {
+void revisit_block(const MatchParams& params, const std::vector<Shape>& truths, int64_t block,
+                   const std::vector<Peak<Real>>& peaks) {
   AnchorBlock<Shape> anchors(params, truths, block);
   anchors.match(nullptr);
   anchors.write_low_quality(peaks);
