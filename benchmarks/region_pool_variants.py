@@ -36,10 +36,10 @@ class Variant(Pooling):
         if self.op == "roi_align_rotated":
             turned = rotated(rois)
             arguments = features, turned, self.size, 1 / self.stride, self.ratio
-            peers = {
-                "torchvision upright": partial(self._upright, rois, *arguments),
-                "openvino": partial(engines.openvino_rotated, *arguments, self.channels_last),
-            }
+            peers = {"torchvision upright": partial(self._upright, rois, *arguments)}
+            # Beyond this it takes seconds for a call, and is far from the fastest.
+            if self.boxes * self.channels * self.size[0] * self.size[1] < 3e5:
+                peers["openvino"] = partial(engines.openvino_rotated, *arguments)
             rois, options["channels_last"] = turned, self.channels_last
         module = MODULES[self.op](**options)
         function = getattr(torch_ops, self.op)

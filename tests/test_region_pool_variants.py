@@ -2,6 +2,7 @@
 
 import math
 import random
+import tempfile
 from functools import partial
 
 import pytest
@@ -67,6 +68,7 @@ def test_random_calls_equal_the_reference(backend, op, dtype):
 @pytest.mark.parametrize("channels", [3, 80])
 def test_rotated_results_of_many_tiles(backend, size, channels):
     features, rois = inputs_for(ROTATED, 2, (1, channels, 6, 7))
+    rois[0, 1:5] = torch.tensor([3.5, 3, 4, 2])  # wholly on the map, which has a path of its own
     expected = reference.roi_align_rotated(features, rois, size, 1, 1)
     for channels_last in (False, True):
         actual = backend.roi_align_rotated(features, rois, size, 1, 1, channels_last=channels_last)
@@ -134,6 +136,15 @@ def test_rotated_bins_of_many_samples(backend, dtype):
     )
 
 
+@pytest.mark.parametrize("ratio", [-1, 1, 3, 16, 17])
+def test_rotated_boxes_wholly_on_the_map(backend, ratio):
+    features, rois = inputs_for(ROTATED, 3, (2, 5, 30, 30))
+    rois[:, 1:5] = torch.tensor([14.0, 14, 5, 5]) + torch.rand(3, 4) * torch.tensor([2, 2, 12, 12])
+    rois[0, 3] *= -1
+    expected = reference.roi_align_rotated(features, rois, (2, 3), 1, ratio)
+    assert_rounded(backend.roi_align_rotated(features, rois, (2, 3), 1, ratio), expected)
+
+
 @pytest.mark.parametrize("degrees", [0, 30, 90, 225])
 def test_a_huge_rotated_box_costs_only_the_map(backend, degrees):
     features = torch.ones(1, 1, 40, 50, dtype=torch.float64)
@@ -176,6 +187,19 @@ def test_every_rotated_route_gives_the_same_bits(backend, route, layout, dtype, 
         runs = backend.force_route("")
     assert runs >= 2
     assert_equal(actual, expected)
+
+
+@pytest.mark.heavy
+@each_op
+def test_rows_past_32_bit_offsets(backend, op):
+    if backend.device == "cuda":
+        pytest.skip("moving the map would touch all its memory")
+    features, rois = inputs_for(op, 9, (1, 16, 3, 4))
+    with tempfile.NamedTemporaryFile() as sparse:
+        memory = torch.from_file(sparse.name, True, 2**32 + 128, dtype=torch.float16)
+    apart = memory.as_strided(features.shape, (0, 1, 2**31 + 16, 16)).copy_(features)
+    pool = partial(getattr(backend, op), boxes=rois, output_size=2)
+    assert_equal(pool(apart), pool(features.half()))
 
 
 @each_op

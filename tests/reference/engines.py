@@ -104,12 +104,7 @@ def openvino(
 
 
 def openvino_rotated(
-    features: Tensor,
-    rois: Tensor,
-    size: tuple[int, int],
-    scale: float,
-    ratio: int,
-    node_only: bool = False,
+    features: Tensor, rois: Tensor, size: tuple[int, int], scale: float, ratio: int
 ) -> Peer | None:
     """OpenVINO's ROIAlignRotated, for the arguments of `roi_align_rotated`."""
 
@@ -119,4 +114,4 @@ def openvino_rotated(
         return opset15.roi_align_rotated(*inputs, *size, ratio, scale, clockwise_mode=False)
 
     boxes = torch.cat([rois[:, 1:5], rois[:, 5:].deg2rad()], 1)
-    return openvino(build, [features, boxes, rois[:, 0].int()], node_only)
+    return openvino(build, [features, boxes, rois[:, 0].int()])

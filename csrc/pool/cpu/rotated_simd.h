@@ -15,6 +15,8 @@ struct Addressing {
   int height, width;
   int64_t row_stride, column_stride;
   int32_t row_mask;
+
+  double span() const { return 1.0 * height * row_stride + 1.0 * width * column_stride; }
 };
 
 // The samples of consecutive bins, as many as stay in L1 beside the pixels.
@@ -26,35 +28,23 @@ class SampleTable {
   TORCH_OPS_INLINE void list(const RotatedSampler<Real> sampler, Range<int> rows, int columns,
                              const Addressing& pixels, Use use) {
     share_ = sampler.share();
-    int count = 0, sums = 0;
+    Filled filled{};
     const auto empty_out = [&] {
-      sum_count_ = sums;
-      locate(count, pixels);
-      use();
-      count = sums = 0;
-    };
-    int64_t bin = 0;
-    for (int row = rows.begin; row < rows.end; ++row) {
-      for (int column = 0; column < columns; ++column, ++bin) {
-        int limit = count + kSamplesPerSum;
-        bool continues = false;
-        const auto end_sum = [&] {
-          sums_[sums++] = {bin, count, continues};
-          if (count > kCapacity - kSamplesPerSum || sums == kMostSums) empty_out();
-        };
-        sampler.for_each_sample(row, column, [&](Real x, Real y) {
-          if (__builtin_expect(count == limit, false)) {
-            end_sum();
-            limit = count + kSamplesPerSum;
-            continues = true;
-          }
-          x_[count] = x;
-          y_[count++] = y;
-        });
-        end_sum();
+      sum_count_ = filled.sums;
+      if (pixels.span() <= UINT32_MAX) {
+        locate<uint32_t>(filled.samples, pixels);
+      } else {
+        locate<int64_t>(filled.samples, pixels);
       }
+      use();
+      filled = {};
+    };
+    if (sampler.is_regular() && sampler.samples() >= 1 && sampler.samples() <= kSamplesPerSum) {
+      list_by_rows(sampler, rows, columns, filled, empty_out);
+    } else {
+      list_by_bins(sampler, rows, columns, filled, empty_out);
     }
-    if (sums > 0) empty_out();
+    if (filled.sums > 0) empty_out();
   }
 
   // Puts `count` values of V in each bin's row of the tile, kAtOnce at a time as far as that goes.
@@ -74,13 +64,76 @@ class SampleTable {
   }
 
  private:
-  static constexpr int kBlock = 16, kCapacity = 2 * kSamplesPerSum + kBlock, kMostSums = 256;
+  static constexpr int kBlock = 16, kCapacity = 2 * kSamplesPerSum + kBlock,
+                       kMostSums = kSamplesPerSum;
 
   struct Sum {
     int64_t bin;
     int end;         // of its samples
     bool continues;  // an earlier one of its bin
   };
+
+  struct Filled {
+    int samples, sums;
+  };
+
+  template <class EmptyOut>
+  TORCH_OPS_INLINE void list_by_bins(const RotatedSampler<Real>& sampler, Range<int> rows,
+                                     int columns, Filled& filled, EmptyOut empty_out) {
+    int64_t bin = 0;
+    for (int row = rows.begin; row < rows.end; ++row) {
+      for (int column = 0; column < columns; ++column, ++bin) {
+        int limit = filled.samples + kSamplesPerSum;
+        bool continues = false;
+        const auto end_sum = [&] {
+          sums_[filled.sums++] = {bin, filled.samples, continues};
+          if (filled.samples > kSamplesPerSum || filled.sums == kMostSums) empty_out();
+        };
+        sampler.for_each_sample(row, column, [&](Real x, Real y) {
+          if (__builtin_expect(filled.samples == limit, false)) {
+            end_sum();
+            limit = filled.samples + kSamplesPerSum;
+            continues = true;
+          }
+          x_[filled.samples] = x;
+          y_[filled.samples++] = y;
+        });
+        end_sum();
+      }
+    }
+  }
+
+  // The same for a regular box, a block of samples at a time.
+  template <class EmptyOut>
+  TORCH_OPS_INLINE void list_by_rows(const RotatedSampler<Real>& sampler, Range<int> rows,
+                                     int columns, Filled& filled, EmptyOut empty_out) {
+    const int per_bin = static_cast<int>(sampler.samples());
+    for_each_part(Range<int>{0, columns}, kSamplesPerSum / per_bin, [&](Range<int> part) {
+      Real u[kSamplesPerSum], below[kSamplesPerSum];
+      int count = 0;
+      for (int column = part.begin; column < part.end; ++column) {
+        sampler.for_each_place(column, [&](Real own_u, Real own_below) {
+          u[count] = own_u;
+          below[count++] = own_below;
+        });
+      }
+      for (int i = count; i % kBlock != 0; ++i) u[i] = below[i] = 0;
+      for (int row = rows.begin; row < rows.end; ++row) {
+        if (filled.samples > kSamplesPerSum || filled.sums + part.size() > kMostSums) empty_out();
+        for_each_in_blocks(count, [&, first = int64_t{filled.samples}](int64_t i) {
+          sampler.place(row, u[i], below[i], [&](Real x, Real y) {
+            x_[first + i] = x;
+            y_[first + i] = y;
+          });
+        });
+        const int64_t first_bin = int64_t{row - rows.begin} * columns;
+        for (int column = part.begin; column < part.end; ++column) {
+          filled.samples += per_bin;
+          sums_[filled.sums++] = {first_bin + column, filled.samples, false};
+        }
+      }
+    });
+  }
 
   template <class V, int kCount, class Read>
   TORCH_OPS_INLINE void add_up(Range<int> samples, bool continues, Real* row, int64_t first,
@@ -107,22 +160,28 @@ class SampleTable {
     }
   }
 
-  // In whole blocks, which the compiler makes into vectors.
-  [[gnu::noinline, gnu::flatten]] void locate(int count, const Addressing pixels) {
-    for (int i = count; i % kBlock != 0; ++i) x_[i] = y_[i] = 0;
+  // Visits whole blocks, which the compiler makes into vectors.
+  template <class Visit>
+  static TORCH_OPS_INLINE void for_each_in_blocks(int count, Visit visit) {
     for (int64_t first = 0; first < count; first += kBlock) {
-      for (int64_t lane = 0; lane < kBlock; ++lane) {
-        const int64_t i = first + lane;
-        const Neighbours<Real> y(y_[i], pixels.height), x(x_[i], pixels.width);
-        for_each_corner(y, (y.low & pixels.row_mask) * pixels.row_stride,
-                        (y.high & pixels.row_mask) * pixels.row_stride, x,
-                        x.low * pixels.column_stride, x.high * pixels.column_stride,
-                        [&](int corner, int64_t offset, Real weight) {
-                          offsets_[corner][i] = offset;
-                          weights_[corner][i] = weight;
-                        });
-      }
+      for (int64_t lane = 0; lane < kBlock; ++lane) visit(first + lane);
     }
+  }
+
+  // Vectors multiply 32-bit offsets several times faster.
+  template <class Offset>
+  [[gnu::noinline, gnu::flatten]] void locate(int count, const Addressing pixels) {
+    const auto down = [&](Offset y) { return (y & pixels.row_mask) * Offset(pixels.row_stride); };
+    const auto along = [&](Offset x) { return x * Offset(pixels.column_stride); };
+    for (int i = count; i % kBlock != 0; ++i) x_[i] = y_[i] = 0;
+    for_each_in_blocks(count, [&](int64_t i) {
+      const Neighbours<Real> y(y_[i], pixels.height), x(x_[i], pixels.width);
+      for_each_corner(y, down(y.low), down(y.high), x, along(x.low), along(x.high),
+                      [&](int corner, Offset offset, Real weight) {
+                        offsets_[corner][i] = offset;
+                        weights_[corner][i] = weight;
+                      });
+    });
   }
 
   alignas(kCacheLine) Real x_[kCapacity], y_[kCapacity], weights_[4][kCapacity];
@@ -184,7 +243,8 @@ class RotatedWorker {
     run.map = &map_;
     run.image = schedule_.regions()[boxes.begin].image;
     run.route = Route::kDirect;
-    run.slab_channels = schedule_.slab_channels();
+    // A wider slab than the separable traversal's, since each one lists the samples again.
+    run.slab_channels = larger<int64_t>(schedule_.slab_channels(), 64);
     Footprint reads;
     double samples = 0;
     int64_t end = boxes.begin;

@@ -68,6 +68,8 @@ class RotatedSampler {
     const Real x_reach = (width * std::abs(cos_) + height * std::abs(sin_)) / 2 + rounding;
     const Real y_reach = (width * std::abs(sin_) + height * std::abs(cos_)) / 2 + rounding;
     region.box = {{x_ - x_reach, y_ - y_reach}, {x_ + x_reach, y_ + y_reach}};
+    is_regular_ =
+        !is_huge_ && is_on_map(x_ - x_reach, y_ - y_reach) && is_on_map(x_ + x_reach, y_ + y_reach);
     return region;
   }
 
@@ -79,15 +81,33 @@ class RotatedSampler {
   // Calls visit(x, y) for the bin's samples that are on the map.
   template <class Visit>
   TORCH_OPS_INLINE void for_each_sample(int row, int column, Visit visit) const {
-    if (is_huge_) return for_each_near_map(row, column, visit);
+    const auto if_on_map = [&](Real x, Real y) {
+      if (is_on_map(x, y)) visit(x, y);
+    };
+    if (is_huge_) return for_each_near_map(row, column, if_on_map);
+    for_each_place(column, [&](Real u, Real below) { place(row, u, below, if_on_map); });
+  }
+
+  // Whether every bin has its samples at its places, all of them on the map.
+  TORCH_OPS_INLINE bool is_regular() const { return is_regular_; }
+
+  // Calls visit(u, below) with the places of a column's samples, which are the same in every row.
+  template <class Visit>
+  TORCH_OPS_INLINE void for_each_place(int column, Visit visit) const {
     const Real first_u = across_.first + column * across_.bin;
-    const Real first_v = down_.first + row * down_.bin;
     const int lines = static_cast<int>(down_.samples), count = static_cast<int>(across_.samples);
     TORCH_OPS_NO_UNROLL
     for (int line = 0; line < lines; ++line) {
-      const Real v = first_v + line * down_.step;
-      walk(x_ + v * sin_, y_ + v * cos_, first_u, count, visit);
+      TORCH_OPS_NO_UNROLL
+      for (int i = 0; i < count; ++i) visit(first_u + i * across_.step, line * down_.step);
     }
+  }
+
+  // Calls visit(x, y).
+  template <class Visit>
+  TORCH_OPS_INLINE void place(int row, Real u, Real below, Visit visit) const {
+    const Real v = down_.first + row * down_.bin + below;
+    visit(x_ + v * sin_ + u * cos_, y_ + v * cos_ - u * sin_);
   }
 
  private:
@@ -122,15 +142,8 @@ class RotatedSampler {
     }
   };
 
-  template <class Visit>
-  TORCH_OPS_INLINE void walk(Real x, Real y, Real first_u, int count, Visit& visit) const {
-    TORCH_OPS_NO_UNROLL
-    for (int i = 0; i < count; ++i) {
-      const Real u = first_u + i * across_.step;
-      const Real own_x = x + u * cos_, own_y = y - u * sin_;
-      if (own_x >= -1 && own_x <= map_width_ && own_y >= -1 && own_y <= map_height_)
-        visit(own_x, own_y);
-    }
+  TORCH_OPS_INLINE bool is_on_map(Real x, Real y) const {
+    return x >= -1 && x <= map_width_ && y >= -1 && y <= map_height_;
   }
 
   // An adaptive bin can have any number of samples, but at most four per pixel fall on the map.
@@ -155,14 +168,17 @@ class RotatedSampler {
       keep_within(map_y - v * cos_, -sin_, half_height);
       const Run run = across_.between(column, from, to);
       if (run.count == 0) continue;
-      walk(static_cast<Real>(x_ + v * sin_ + run.first * cos_),
-           static_cast<Real>(y_ + v * cos_ - run.first * sin_), 0, run.count, visit);
+      const auto x = static_cast<Real>(x_ + v * sin_ + run.first * cos_);
+      const auto y = static_cast<Real>(y_ + v * cos_ - run.first * sin_);
+      TORCH_OPS_NO_UNROLL
+      for (int i = 0; i < run.count; ++i)
+        visit(x + i * across_.step * cos_, y - i * across_.step * sin_);
     }
   }
 
   Real x_, y_, cos_, sin_, map_width_, map_height_, share_;
   Side across_, down_;
-  bool is_huge_;
+  bool is_huge_, is_regular_;
 };
 
 }  // namespace torch_ops::pool
