@@ -85,9 +85,6 @@ def read_regions(
     )
 
 
-_regions = read_regions  # the name that _images.py imports
-
-
 def _align(
     input: Value,
     corners: Value,
