@@ -12,6 +12,7 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.ops import MultiScaleRoIAlign
 
 import torch_ops
+from tests.helpers import Calls
 from tests.reference.scenes import calibrated
 
 CLASSES, CHANNELS = 4, 32
@@ -118,6 +119,10 @@ def detector(kind, **options):
 def with_accelerated(kind, **options):
     model = detector(kind, **options)
     return model, torch_ops.accelerate(copy.deepcopy(model))
+
+
+def flat(model):
+    return Calls(lambda image: tuple(model([image])[0].values()), model)
 
 
 def assert_same_detections(actual, expected):

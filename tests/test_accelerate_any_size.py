@@ -6,16 +6,18 @@ import torch
 from torch.export import Dim
 
 import torch_ops
-from tests.detectors import KINDS, detector, images, with_accelerated
-from tests.helpers import Calls, reloaded
+from tests.detectors import KINDS, detector, flat, images, with_accelerated
+from tests.helpers import reloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 each_kind = pytest.mark.parametrize("kind", KINDS)
 ANY_SIZE = (({1: Dim("height", min=8, max=4096), 2: Dim("width", min=8, max=4096)},),)
 
 
-def flat(model):
-    return Calls(lambda image: tuple(model([image])[0].values()), model)
+def each_kind_but_slowly(*usual):
+    """Inductor takes a minute for each, so the others wait for `make test-slow`."""
+    marks = {kind: () if kind in usual else pytest.mark.slow for kind in KINDS}
+    return pytest.mark.parametrize("kind", [pytest.param(k, marks=m) for k, m in marks.items()])
 
 
 def other_images():
@@ -42,9 +44,10 @@ def assert_right_on_other_images(program, kind):
     torch.testing.assert_close(tuple(program(nothing)), accelerated(nothing))
 
 
-def exported(kind):
+def exported(kind, example=None):
     accelerated = flat(torch_ops.accelerate(detector(kind)))
-    return torch.export.export(accelerated, (images()[0],), dynamic_shapes=ANY_SIZE)
+    example = images()[0] if example is None else example
+    return torch.export.export(accelerated, (example,), dynamic_shapes=ANY_SIZE)
 
 
 @each_kind
@@ -53,7 +56,7 @@ def test_export(kind):
     assert_right_on_other_images(reloaded(exported(kind)), kind)
 
 
-@each_kind
+@each_kind_but_slowly("Mask")
 @torch.no_grad()
 def test_aotinductor(kind, tmp_path):
     path = str(tmp_path / "detector.pt2")
@@ -61,13 +64,42 @@ def test_aotinductor(kind, tmp_path):
     assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
 
 
-@each_kind
-@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["Faster", "RetinaNet"])
 @torch.no_grad()
-def test_compile(kind, compiler):
+def test_aotinductor_from_an_example_whose_map_is_one_cell_high(kind, tmp_path):
+    path = str(tmp_path / "detector.pt2")
+    program = exported(kind, torch.rand(3, 30, 200))
+    torch._inductor.aoti_compile_and_package(program, package_path=path)
+    assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
+
+
+@torch.no_grad()
+def test_a_backbones_own_branch_on_the_size_is_not_lost():
+    model = torch_ops.accelerate(detector("RetinaNet"))
+    model.backbone.register_forward_pre_hook(lambda _, x: -x[0] if x[0].shape[2] > 128 else x[0])
+    any_size = (({1: Dim.AUTO, 2: Dim.AUTO},),)
+    program = torch.export.export(flat(model), (images()[0],), dynamic_shapes=any_size).module()
+    with pytest.raises((AssertionError, RuntimeError), match=r"(?i)guard|assertion"):
+        program(torch.rand(3, 150, 100))
+
+
+def compiled(kind, compiler):
     torch.compiler.reset()
-    model = torch.compile(torch_ops.accelerate(detector(kind)), fullgraph=True, backend=compiler)
-    assert_right_on_other_images(flat(model), kind)
+    model = torch_ops.accelerate(detector(kind))
+    return flat(torch.compile(model, fullgraph=True, backend=compiler))
+
+
+@each_kind_but_slowly("Keypoint", "RetinaNet", "SSD")
+@torch.no_grad()
+def test_compile_without_inductor(kind):
+    assert_right_on_other_images(compiled(kind, "aot_eager"), kind)
+
+
+@each_kind_but_slowly()
+@torch.no_grad()
+def test_compile(kind):
+    assert_right_on_other_images(compiled(kind, "inductor"), kind)
 
 
 @each_kind

@@ -12,13 +12,14 @@ from tests.detectors import (
     assert_same_detections,
     assert_same_gradients,
     detector,
+    flat,
     images,
     operators_run,
     step,
     targets,
     with_accelerated,
 )
-from tests.helpers import SCRIPT, TRACE, Calls, needs_torchscript, reloaded
+from tests.helpers import SCRIPT, TRACE, needs_torchscript, reloaded
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.* always returns a"),
@@ -26,10 +27,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:To copy construct"),
 ]
 each_kind = pytest.mark.parametrize("kind", KINDS)
-
-
-def flat(model):
-    return Calls(lambda image: tuple(model([image])[0].values()), model)
 
 
 @needs_torchscript
@@ -75,8 +72,8 @@ def test_onnx_by_tracing(kind):
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [each for each in KINDS if each != "Keypoint"])
-def test_the_whole_detector_exports(kind):
+@pytest.mark.parametrize("kind", ["Keypoint", "FCOS"])
+def test_a_batch_exports_with_gradients_enabled(kind):
     model, accelerated = with_accelerated(kind)
     program = reloaded(torch.export.export(accelerated, (images(),)))
     assert_same_detections(program(images(1)), model(images(1)))
@@ -90,15 +87,6 @@ def test_an_exported_detector_can_find_none_or_one(threshold, most, count):
     )
     found = torch.export.export(model, (images(),)).module()(images(1))
     assert [each["masks"].shape for each in found] == [(count, 1, 100, 150), (count, 1, 128, 96)]
-
-
-@torch.no_grad()
-def test_aotinductor_with_convolutions_in_both_heads(tmp_path):
-    model, accelerated = with_accelerated("Mask")
-    program = torch.export.export(accelerated, (images()[:1],))
-    path = torch._inductor.aoti_compile_and_package(program, package_path=str(tmp_path / "m.pt2"))
-    packaged = torch._inductor.aoti_load_package(path)
-    assert_same_detections(packaged(images(1)[:1]), model(images(1)[:1]))
 
 
 @pytest.mark.parametrize("route", [SCRIPT, TRACE, "compile", "fullgraph", "export"])
