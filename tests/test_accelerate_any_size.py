@@ -64,14 +64,20 @@ def test_aotinductor(kind, tmp_path):
     assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["Faster", "RetinaNet"])
 @torch.no_grad()
-def test_aotinductor_from_an_example_whose_map_is_one_cell_high(kind, tmp_path):
-    path = str(tmp_path / "detector.pt2")
-    program = exported(kind, torch.rand(3, 30, 200))
-    torch._inductor.aoti_compile_and_package(program, package_path=path)
-    assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
+def test_aotinductor_is_refused_an_example_whose_map_is_one_cell_high():
+    with pytest.raises(Exception, match="one cell high or wide"):
+        torch._inductor.aoti_compile_and_package(exported("Faster", torch.rand(3, 30, 200)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "oblivious"), [((30, 200), True), ((90, 90), False)])
+@torch.no_grad()
+def test_aotinductor_from_a_special_example(size, oblivious, tmp_path):
+    program, path = exported("RetinaNet", torch.rand(3, *size)), str(tmp_path / "detector.pt2")
+    with torch.fx.experimental._config.patch(backed_size_oblivious=oblivious):
+        torch._inductor.aoti_compile_and_package(program, package_path=path)
+    assert_right_on_other_images(torch._inductor.aoti_load_package(path), "RetinaNet")
 
 
 @torch.no_grad()

@@ -3,6 +3,7 @@
 Where one that an ordinary call needs is missing, the call takes a slower route of public ones.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import reduce
@@ -142,6 +143,15 @@ def sizes_of_one_not_special() -> Any:
     from torch.fx.experimental import _config
 
     return _config.patch(backed_size_oblivious=True)  # type: ignore[attr-defined]
+
+
+def aotinductor_assumes_a_size_of_one(fake: Tensor) -> bool:
+    """Whether a package is being compiled for a scaled size of 1, which it will never check."""
+    inductor = sys.modules.get("torch._inductor.virtualized")
+    if inductor is None or inductor.V.aot_compilation is not True:
+        return False
+    tests = (guard.expr for guard in _find("fake_mode.shape_env.guards", fake) or ())
+    return any(test.is_Equality and test.rhs == 1 and "TruncToInt" in str(test) for test in tests)
 
 
 def break_graph(reason: str) -> None:

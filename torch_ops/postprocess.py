@@ -13,6 +13,7 @@ from torch_ops._call import call
 from torch_ops._layout import real_type
 from torch_ops._registration import register_operator
 from torch_ops._size_table import device_of, size_table
+from torch_ops._torch import aotinductor_assumes_a_size_of_one
 
 # Python callers may pass any sequence. TorchScript needs the form spelled out.
 if TYPE_CHECKING:
@@ -118,6 +119,12 @@ def _fake_select_detections(
     centerness: list[Tensor] | None,
     max_output: int,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    if aotinductor_assumes_a_size_of_one(scores[0]):
+        raise ValueError(
+            "select_detections: for the example image a feature map is one cell high or wide, and "
+            "AOTInductor would assume that of every image. Export with another example, or compile "
+            "under `torch.fx.experimental._config.patch(backed_size_oblivious=True)`"
+        )
     first, dtype = scores[0], real_type(*scores, *boxes, *anchors or (), *centerness or ())
     rows = first.shape[0], max_output
     return (
