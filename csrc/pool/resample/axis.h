@@ -1,8 +1,8 @@
 // Resizing a whole image along one axis: which pixels each pixel of the result reads, and with what
 // weights. Host and device.
 //
-// Positions are rounded as in F.interpolate, which fuses some of the arithmetic. On a side of 1000
-// pixels, any other rounding moves the result by more than 1e-5.
+// Positions are rounded as in F.interpolate. On a side of 1000 pixels, any other rounding moves the
+// result by more than 1e-5.
 #pragma once
 
 #include <cmath>
@@ -23,6 +23,9 @@ struct Image {
     return static_cast<const T*>(data) + channel * channel_stride + y * row_stride;
   }
 };
+
+// Of scale * (pixel + 0.5) - 0.5.
+enum class Rounding : int8_t { kFused, kTwice };
 
 // `second` is `first` or the next pixel.
 template <class Real>
@@ -62,11 +65,11 @@ struct Axis {
     return smaller(static_cast<int>(pixel * scale), source - 1);
   }
 
-  // With `antialias`, for an axis that does not shrink: the triangle's taps, which are two.
-  TORCH_OPS_INLINE LinearTaps<Real> linear(int pixel, bool antialias = false) const {
+  // Unless the axis shrinks, these are the triangle's taps too.
+  TORCH_OPS_INLINE LinearTaps<Real> linear(int pixel, Rounding rounding) const {
     // Halves, since a weight of 0 would turn inf into NaN.
     if (source == target) return {pixel, pixel, Real{0.5}, Real{0.5}};
-    return linear_at(antialias ? centre(pixel) - Real{0.5} : position(pixel));
+    return linear_at(rounding == Rounding::kTwice ? centre(pixel) - Real{0.5} : position(pixel));
   }
 
   template <class Position>

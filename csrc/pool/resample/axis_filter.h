@@ -10,8 +10,11 @@ template <class Real>
 class AxisFilter {
  public:
   AxisFilter() = default;
-  AxisFilter(int source, int target, bool antialias = false)
-      : axis_(source, target), antialias_(antialias), box_{0, static_cast<Real>(source)} {}
+  AxisFilter(int source, int target, Rounding rounding, bool antialias = false)
+      : axis_(source, target),
+        rounding_(rounding),
+        antialias_(antialias),
+        box_{0, static_cast<Real>(source)} {}
 
   // Of the box from `from` to `to`, which starts in the first pixel and ends in the last, or
   // beyond.
@@ -25,8 +28,9 @@ class AxisFilter {
 
   bool operator==(const AxisFilter& other) const {
     return source() == other.source() && target() == other.target() &&
-           antialias_ == other.antialias_ && is_cropped_ == other.is_cropped_ &&
-           box_.begin == other.box_.begin && box_.end == other.box_.end;
+           rounding_ == other.rounding_ && antialias_ == other.antialias_ &&
+           is_cropped_ == other.is_cropped_ && box_.begin == other.box_.begin &&
+           box_.end == other.box_.end;
   }
 
   TORCH_OPS_INLINE int source() const { return axis_.source; }
@@ -42,7 +46,7 @@ class AxisFilter {
   }
 
   TORCH_OPS_INLINE LinearTaps<Real> linear(int pixel) const {
-    if (!is_cropped_ || is_identity()) return axis_.linear(pixel, antialias_);
+    if (!is_cropped_ || is_identity()) return axis_.linear(pixel, rounding_);
     return axis_.linear_at(box_.begin + step_ * (pixel + 0.5) - 0.5);
   }
 
@@ -69,6 +73,7 @@ class AxisFilter {
 
  private:
   Axis<Real> axis_{};
+  Rounding rounding_{};
   bool antialias_ = false, is_cropped_ = false;
   Range<Real> box_{};
   double step_ = 0;

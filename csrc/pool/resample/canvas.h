@@ -21,6 +21,7 @@ struct Canvas {
   int64_t count, channels;
   int height, width;
   bool channels_last, antialias, flips_channels;
+  Rounding rounding;
   // These two go by the result's channels. The border is in the result's units.
   pool::Epilogue epilogue;
   double borders[pool::kMaxNormalisedChannels];

@@ -22,8 +22,9 @@ class Painter {
     columns_ = picture.columns;
     const Range<int> inside{clamped(picture.rows.begin, rows.begin, rows.end),
                             clamped(picture.rows.end, rows.begin, rows.end)};
-    AxisFilter<Real> y(picture.image.height, picture.rows.size(), canvas_.antialias),
-        x(picture.image.width, columns_.size(), canvas_.antialias);
+    AxisFilter<Real> y(picture.image.height, picture.rows.size(), canvas_.rounding,
+                       canvas_.antialias),
+        x(picture.image.width, columns_.size(), canvas_.rounding, canvas_.antialias);
     if (picture.box) {
       y = y.cropped(picture.box->low[kY], picture.box->high[kY]);
       x = x.cropped(picture.box->low[kX], picture.box->high[kX]);

@@ -77,8 +77,8 @@ __global__ void __launch_bounds__(kThreads, 2)
         });
       });
     } else {
-      const LinearTaps<Real> ys = down.linear(row, params.antialias),
-                             xs = across.linear(column, params.antialias);
+      const LinearTaps<Real> ys = down.linear(row, params.rounding),
+                             xs = across.linear(column, params.rounding);
       write_resized([&](int64_t channel) {
         return blend(along_row(image, image.row<T>(channel, ys.first), xs), ys.first_weight,
                      along_row(image, image.row<T>(channel, ys.second), xs), ys.second_weight);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "binding/images.h"
+#include "binding/interpolate.h"
 #include "binding/operators.h"
 #include "binding/result.h"
 #include "ops/images/batch/params.h"
@@ -69,6 +70,7 @@ std::tuple<Tensor, Tensor> resize_batch(const std::vector<Tensor>& images, bool 
   params.channels = first.sizes[first.rank() - 3];
   params.image_bytes = images_are_listed ? 0 : first.strides[0] * first.element_bytes;
   params.antialias = antialias;
+  params.rounding = torchs_rounding(call.device, antialias);
   params.flips_channels = flip_channels;
   params.epilogue = checked_normalisation(check, first, mean, deviation, dtype);
   if (fill) set_borders(check, params, *fill);

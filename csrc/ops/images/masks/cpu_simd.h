@@ -20,7 +20,8 @@ class Thresholded {
 
   void begin(const resample::Image& mask, Range<int> columns) {
     columns_ = columns;
-    resizer_.begin(mask, 1, {mask.height, params_.height}, {mask.width, params_.width}, columns);
+    resizer_.begin(mask, 1, {mask.height, params_.height, params_.rounding},
+                   {mask.width, params_.width, params_.rounding}, columns);
   }
 
   TORCH_OPS_INLINE void write(int y, char* target) {

@@ -27,11 +27,11 @@ class Thresholded {
     const Axis<Real> across(params.masks.width, params.width);
     TORCH_OPS_UNROLL
     for (int i = 0; i < Result::kSize; ++i)
-      taps_[i] = across.linear(smaller(x + i, params.width - 1));
+      taps_[i] = across.linear(smaller(x + i, params.width - 1), params.rounding);
   }
 
   __device__ Result row(int y) {
-    const LinearTaps<Real> taps = down_.linear(y);
+    const LinearTaps<Real> taps = down_.linear(y, params_.rounding);
     if (taps.first != upper_y_) upper_ = taps.first == lower_y_ ? lower_ : stretched(taps.first);
     if (taps.second != lower_y_)
       lower_ = taps.second == taps.first ? upper_ : stretched(taps.second);

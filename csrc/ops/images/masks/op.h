@@ -3,6 +3,7 @@
 
 #include "binding/boxes.h"
 #include "binding/images.h"
+#include "binding/interpolate.h"
 #include "binding/operators.h"
 #include "binding/result.h"
 #include "ops/images/masks/params.h"
@@ -34,6 +35,7 @@ Tensor resize_masks(const Tensor& masks, int64_t output_height, int64_t output_w
   params.count = view.sizes[0];
   params.element_bytes = static_cast<int>(view.element_bytes);
   params.is_nearest = is_nearest;
+  params.rounding = torchs_rounding(call.device, /*antialias=*/false);
   params.threshold = threshold;
   params.has_boxes = boxes.has_value();
   if (boxes) {

@@ -17,6 +17,7 @@ struct Params {
   int64_t count;
   int element_bytes;
   bool is_nearest;
+  resample::Rounding rounding;
   double threshold;
   bool has_boxes;
   Table boxes;
