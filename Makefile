@@ -6,18 +6,24 @@ BIN := $(CURDIR)/.venv/bin
 NEWEST := $(CURDIR)/.venv-newest/bin
 SOURCES = $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 IN_VENV := PATH="$(BIN):$$PATH"
+# The processes share the cores, so idle threads must not spin.
+PYTEST := OMP_WAIT_POLICY=passive python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-newest build benchmark lint format sanitize gpu-check
+.PHONY: demo test test-slow test-newest build benchmark lint format sanitize gpu-check
 
 demo: build
 	$(BIN)/python examples/pool_photo.py $(PHOTO)
 
 test: build
-	$(IN_VENV) python -m pytest $(ARGS)
+	$(IN_VENV) $(PYTEST) $(ARGS)
+
+# Every detector through Inductor and AOTInductor.
+test-slow: build
+	$(IN_VENV) $(PYTEST) -m slow $(ARGS)
 
 # The same library on the newest torch, without the tests of kernels that no version changes.
 test-newest: build .venv-newest/ready
-	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" python -m pytest \
+	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" $(PYTEST) \
 		-k "not (launcher or test_cuda_ or baseline or avx512 or two_to_the_31)" $(ARGS)
 
 # In place and incremental. The .pth file makes the checkout importable from any folder.
@@ -39,9 +45,10 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
-sanitize: build
-	$(IN_VENV) python -m tests.sanitize address -q
-	$(IN_VENV) python -m tests.sanitize thread -q
+sanitize: sanitize-address sanitize-thread
+
+sanitize-%: build
+	$(IN_VENV) OMP_WAIT_POLICY=passive python -m tests.sanitize $* -q
 
 # Needs no network: it uses $(PYTHON) and the packages that it already has.
 gpu-check:

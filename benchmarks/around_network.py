@@ -146,7 +146,7 @@ def _step(model: nn.Module, images: list[Tensor], targets: Any) -> Any:
 
 def compare(name: str, args: argparse.Namespace) -> None:
     torch.manual_seed(0)
-    size = tuple(args.size or ((480, 640) if args.training else (1080, 1920)))
+    size = args.size or ((480, 640) if args.training else (1080, 1920))
     images, original = [torch.rand(3, *size).to(args.device)], without_network(name)
     targets = [_target(name, size, args.device)] if args.training else None
     if args.training and hasattr(original, "rpn"):

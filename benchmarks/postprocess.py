@@ -92,7 +92,7 @@ def _softmax(name: str, count: int, classes: int, background: float) -> Case:
             clustered_boxes(count, (30, 400)).to(device),
             torch.tensor([IMAGE_SIZE], device=device),
         )
-        options = postprocess.SSD if name == "SSD" else postprocess.RCNN
+        options: dict[str, Any] = postprocess.SSD if name == "SSD" else postprocess.RCNN
         peer = postprocess.torchvision_ssd if name == "SSD" else postprocess.torchvision_rcnn
         peers = {"torchvision": partial(peer, *inputs, **options)}
         return Setup(_after_softmax, inputs, options, dict(peers), agrees=_agrees)

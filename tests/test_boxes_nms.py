@@ -193,3 +193,9 @@ def test_a_wrong_argument_is_named(backend, change, message):
 def test_large_integer_scores_rank_exactly(backend, dtype, values):
     scores = torch.tensor(values, dtype=dtype)
     assert backend.nms(torch.zeros(4, 4), scores, 0.5).tolist() == [3, 1, 2, 0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_threshold_of_minus_zero_is_zero(backend, dtype):
+    boxes, scores = random_boxes(2000, 100, 100).to(dtype), torch.rand(2000)
+    assert backend.nms(boxes, scores, -0.0).equal(backend.nms(boxes, scores, 0.0))

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import torch_ops
-from tests.helpers import assert_equal, needs_torchscript
+from tests.helpers import HAS_TORCHSCRIPT, assert_equal
 from tests.operators import SAMPLES
 
 ROOT = Path(__file__).parent.parent
@@ -47,14 +47,13 @@ def test_an_aotinductor_package_runs_every_operator(tmp_path):
         torch.testing.assert_close(packaged(inputs), model(inputs))
 
 
-@pytest.mark.parametrize("name", [pytest.param("model.pt", marks=needs_torchscript), "model.pt2"])
-def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path, name):
-    model, path = torch_ops.RoIPool(1, 1.0), str(tmp_path / name)
-    if name == "model.pt":
-        torch.jit.script(model).save(path)
-    else:
-        program = torch.export.export(model, (torch.rand(1, 1, 8, 8), torch.zeros(1, 5)))
-        torch._inductor.aoti_compile_and_package(program, package_path=path)
+def test_a_cpp_program_runs_saved_models_without_python(tmp_path):
+    model, paths = torch_ops.RoIPool(1, 1.0), [str(tmp_path / "model.pt2")]
+    program = torch.export.export(model, (torch.rand(1, 1, 8, 8), torch.zeros(1, 5)))
+    torch._inductor.aoti_compile_and_package(program, package_path=paths[0])
+    if HAS_TORCHSCRIPT:
+        paths.append(str(tmp_path / "model.pt"))
+        torch.jit.script(model).save(paths[1])
     build = ROOT / "build/tests" / f"torch-{torch.__version__}" / "libtorch"
     configure = [
         "cmake",
@@ -66,8 +65,9 @@ def test_a_cpp_program_runs_a_saved_model_without_python(tmp_path, name):
     ]
     subprocess.run(configure, check=True)
     subprocess.run(["cmake", "--build", build], check=True)
-    command = [build / "run_model", torch_ops.library_path(), path]
-    assert "45" in subprocess.check_output(command, text=True).split()
+    for path in paths:
+        command = [build / "run_model", torch_ops.library_path(), path]
+        assert "45" in subprocess.check_output(command, text=True).split()
     assert "libpython" not in subprocess.check_output(["ldd", build / "run_model"], text=True)
 
 

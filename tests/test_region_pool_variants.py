@@ -231,6 +231,14 @@ def test_labelled_boxes_are_read_in_their_own_format(format):
         assert_rounded(actual, pool(features, [boxes]))
 
 
+def test_labelled_corners_may_run_either_way():
+    features, boxes = torch.rand(1, 2, 20, 20), torch.tensor([[9.0, 8, 6, 10, 30]])
+    corners = box_convert(boxes, "cxcywhr", "xyxyxyxy").view(1, 4, 2).flip(1).flatten(1)
+    labelled = tv_tensors.BoundingBoxes(corners, format="XYXYXYXY", canvas_size=(20, 20))
+    pool = torch_ops.RoIAlignRotated(3, 1, 2)
+    assert_rounded(pool(features, [labelled]), pool(features, [boxes]))
+
+
 @each_op
 @pytest.mark.parametrize("channels", [4, 32])
 def test_padding_and_broken_boxes_fill_only_their_rows(backend, op, channels):

@@ -127,7 +127,7 @@ def _nms(keys: DispatchKeySet, boxes: Tensor, scores: Tensor, threshold: float) 
     # On the CPU, torchvision compares a float32 IoU with the unrounded threshold.
     if boxes.is_cpu and boxes.dtype is torch.float32:
         threshold = _float32_at_most(threshold)
-    return _OURS.nms.default.redispatch(keys, boxes, scores, abs(threshold), None)
+    return _OURS.nms.default.redispatch(keys, boxes, scores, threshold, None)
 
 
 def _takes_shuffle(to_space: bool, wins: Wins, input: Tensor, factor: int) -> bool:

@@ -135,7 +135,7 @@ def example_size(size: torch.SymInt) -> int:
 
 def without_guards(size: torch.SymInt) -> Any:
     """A context in which tests on the sizes of that export put no conditions on its inputs."""
-    return size.node.shape_env.suppress_guards()
+    return _find("node.shape_env", size).suppress_guards()
 
 
 def sizes_of_one_not_special() -> Any:

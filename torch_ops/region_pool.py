@@ -168,6 +168,12 @@ def _centred(boxes: Tensor) -> Tensor:
         corners = unlabelled("roi_align_rotated", "boxes", boxes).double()
         return nn.functional.pad(box_convert(corners, "xyxy", "cxcywh"), (0, 1))
     plain = without_subclass(boxes)
+    if format == "xyxyxyxy":  # box_convert takes the corners to run clockwise
+        points = plain.double().unflatten(-1, (4, 2))
+        (ax, ay), (bx, by) = (
+            each.unbind(-1) for each in points.diff(dim=-2)[..., :2, :].unbind(-2)
+        )
+        plain = points.where((ax * by >= ay * bx)[..., None, None], points.flip(-2)).flatten(-2)
     return plain if format == "cxcywhr" else box_convert(plain.double(), format, "cxcywhr")
 
 

@@ -17,7 +17,7 @@ template <class Shape, class Real = typename Shape::Value>
 class Reach {
  public:
   explicit Reach(Real threshold) {
-    const Real t = threshold * kIouRounding;
+    const Real t = threshold * kIouRounding + 0;  // -0 would turn a quotient negative
     least_ratio_ = kIsRotated<Shape> ? t / 2 : t;
     spread_ = (kIsRotated<Shape> ? Real{0.5} : (1 - t) / (2 + 2 * t)) * kReachRounding;
   }

@@ -1,6 +1,7 @@
 """Builds the test-only native code: the CUDA launcher, and instrumented copies of the kernels."""
 
 import ctypes
+import fcntl
 import os
 import platform
 import re
@@ -73,8 +74,10 @@ def _build(name, sanitizer, sources, link_flags):
         instrumentation = "" if path.name == "cuda_on_cpu.cpp" else SANITIZER_FLAGS[sanitizer]
         lines += [f"build {target}: compile {path}", f"  flags = {flags} {instrumentation}"]
     lines += [f"build {name}: link {' '.join(objects)}", ""]
-    (folder / "build.ninja").write_text("\n".join(lines))
-    subprocess.run(["ninja", "-C", folder, f"-j{os.cpu_count()}"], check=True)
+    with (folder / "lock").open("w") as lock:  # tests run in several processes
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        (folder / "build.ninja").write_text("\n".join(lines))
+        subprocess.run(["ninja", "-C", folder, f"-j{os.cpu_count()}"], check=True)
     return folder / name
 
 

@@ -15,13 +15,13 @@ from torch_ops import _torch
 def smaller(a: int, b: int) -> int:
     """As `min`, without tying a symbolic size to its example."""
     if not torch.jit.is_scripting():
-        return torch.sym_min(a, b)
+        return torch.sym_min(a, b)  # type: ignore[return-value]
     return min(a, b)
 
 
 def larger(a: int, b: int) -> int:
     if not torch.jit.is_scripting():
-        return torch.sym_max(a, b)
+        return torch.sym_max(a, b)  # type: ignore[return-value]
     return max(a, b)
 
 

@@ -27,7 +27,7 @@ def are_alike(images: list[Tensor], means: int, deviations: int) -> bool:
 def scale_for(image: Tensor, min_size: int, max_size: int) -> float:
     short, long = smaller(image.shape[1], image.shape[2]), larger(image.shape[1], image.shape[2])
     if not torch.jit.is_scripting():
-        return torch.sym_min(min_size / short, max_size / long)
+        return torch.sym_min(min_size / short, max_size / long)  # type: ignore[return-value]
     # Scripted, torchvision's divides in float32, and that can change a side by one.
     sides = torch.tensor([short, long], dtype=torch.float32)
     return float(torch.min(float(min_size) / sides[0], float(max_size) / sides[1]))

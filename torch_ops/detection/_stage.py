@@ -79,7 +79,7 @@ def unusual_count(name: str, value: Any, least: int) -> str | None:
     return None if is_usual else f"its {name} is {value}"
 
 
-def custom_matching(module: Any, box_ops: Any, kind: type = _utils.Matcher) -> str | None:
+def custom_matching(module: Any, box_ops: Any, kind: Any = _utils.Matcher) -> str | None:
     """Why `match_boxes` may differ from the module's matcher on `box_ops.box_iou`."""
     matcher = module.proposal_matcher
     if type(matcher) is not kind:

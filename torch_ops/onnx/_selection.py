@@ -127,7 +127,7 @@ def _by_image(table: Table, images: Value, rows: Value, **padding: float) -> lis
     ]
 
 
-def _best_of_level(level: int, scores: Value, deltas: Value, anchors: Value, top_n: int) -> Table:
+def _best_of_level(top_n: int, level: int, scores: Value, deltas: Value, anchors: Value) -> Table:
     images, count = size_of(scores, 0), size_of(anchors, 0)
     scores = op.Reshape(op.Transpose(scores, perm=[0, 2, 3, 1]), ints(-1))
     deltas = op.Reshape(op.Transpose(deltas, perm=[0, 2, 3, 1]), ints(-1, 4))
@@ -161,7 +161,7 @@ def generate_proposals(
 ) -> tuple[Value, Value]:
     constants("generate_proposals", top_n, rows)
     inputs = (_as_float("generate_proposals", each) for each in (scores, deltas, anchors))
-    levels = [_best_of_level(i, *level, top_n) for i, level in enumerate(zip(*inputs, strict=True))]
+    levels = [_best_of_level(top_n, i, *level) for i, level in enumerate(zip(*inputs, strict=True))]
     table = {name: op.Concat(*(level[name] for level in levels), axis=0) for name in levels[0]}
     if score_threshold is not None:
         lowest = constant_like(score_threshold, table["score"])
