@@ -13,17 +13,6 @@ from torch_ops._layout import real_type
 from torch_ops._registration import register_operator
 from torch_ops._torch import without_subclass
 
-__all__ = [
-    "batched_nms",
-    "box_iou",
-    "complete_box_iou",
-    "distance_box_iou",
-    "generalized_box_iou",
-    "match_boxes",
-    "nms",
-    "soft_nms",
-]
-
 
 @torch.fx.wrap
 def nms(

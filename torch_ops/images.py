@@ -11,8 +11,6 @@ from torch_ops._call import call
 from torch_ops._registration import register_operator
 from torch_ops._scalars import is_sequence, refuse_type
 
-__all__ = ["heatmaps_to_keypoints", "paste_masks", "resize_batch", "resize_masks", "resized_crops"]
-
 
 def _type_and_name(dtype: torch.dtype) -> tuple[torch.dtype, str]:
     if torch.compiler.is_exporting() and isinstance(dtype, torch.dtype):

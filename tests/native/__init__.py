@@ -100,7 +100,8 @@ def build_cuda_kernels(sanitizer):
 def build_cpu_kernels(sanitizer):
     """Its "avx512" is the same text on 64-byte vectors, without that set's instructions."""
     paths = [path for path in sorted(SOURCE.rglob("*.cpp")) if path.parent.name != "registry"]
-    flags = "-DTORCH_OPS_PORTABLE_AVX512"
+    # Instrumented, the inlined kernels take minutes to compile at -O1.
+    flags = "-DTORCH_OPS_PORTABLE_AVX512 -Og --param=asan-instrumentation-with-call-threshold=0"
     if sanitizer == "thread":
         paths[paths.index(SOURCE / "binding/threads.cpp")] = HERE / "plain_threads.cpp"
         flags = "-DTORCH_OPS_BASELINE_ONLY"

@@ -10,6 +10,7 @@ from torch_ops.onnx._graph import (
     FLOAT,
     INT64,
     Value,
+    argsort,
     columns,
     constant_like,
     counting_to,
@@ -26,21 +27,14 @@ from torch_ops.onnx._overlap import WIDE_TYPES, upright_corners
 _GROUP_SIZES = [0, 32, 32**2, 32**3, 32**4, 32**6]
 
 
-def _argsort(keys: Value, descending: bool) -> Value:
-    """Stable. TopK may not be asked for nothing, so a key is added and dropped again."""
-    padded = op.Pad(keys, ints(0, 1))
-    order = op.TopK(padded, size_of(padded, 0), largest=int(descending))[1]
-    return op.Gather(order, positions_of(op.Less(order, size_of(keys, 0))))
-
-
 def _ranking(scores: Value) -> Value:
     """Best first, with NaN last."""
     if not scores.dtype.is_floating_point():
-        return _argsort(op.Cast(scores, to=INT64), descending=True)
+        return argsort(op.Cast(scores, to=INT64), descending=True)
     scores = op.Cast(scores, to=DOUBLE)
     is_nan = op.IsNaN(scores)
     numbers = positions_of(op.Not(is_nan))
-    order = _argsort(op.Gather(scores, numbers), descending=True)
+    order = argsort(op.Gather(scores, numbers), descending=True)
     return op.Concat(op.Gather(numbers, order), positions_of(is_nan), axis=0)
 
 
@@ -67,7 +61,7 @@ def _survivors(boxes: Value, starts: Value, lengths: Value, threshold: float, li
 
 
 def _survivors_by_group(boxes: Value, groups: Value, threshold: float, limit: int) -> Value:
-    order = _argsort(groups, descending=False)
+    order = argsort(groups, descending=False)
     groups, boxes = op.Gather(groups, order), op.Gather(boxes, order)
     earlier, later = op.Slice(groups, ints(0), ints(-1)), op.Slice(groups, ints(1), ints(2**62))
     changes = op.Add(positions_of(op.Not(op.Equal(earlier, later))), ints(1))
@@ -116,7 +110,7 @@ def batched_nms(
     if groups is None:
         return op.Gather(order, _survivors(boxes, ints(0), size_of(boxes, 0), threshold, limit))
     kept = _survivors_by_group(boxes, op.Gather(_group_keys(groups), order), threshold, limit)
-    best = op.Slice(_argsort(kept, descending=False), ints(0), ints(limit))
+    best = op.Slice(argsort(kept, descending=False), ints(0), ints(limit))
     return op.Gather(order, op.Gather(kept, best))
 
 

@@ -68,6 +68,13 @@ def positions_of(mask: Value) -> Value:
     return op.Squeeze(op.NonZero(mask), ints(0))
 
 
+def argsort(keys: Value, descending: bool) -> Value:
+    """Stable. TopK may not be asked for nothing, so a key is added and dropped again."""
+    padded = op.Pad(keys, ints(0, 1))
+    order = op.TopK(padded, size_of(padded, 0), largest=int(descending))[1]
+    return op.Gather(order, positions_of(op.Less(order, size_of(keys, 0))))
+
+
 def finite_rows(table: Value) -> Value:
     """`[K, 1]`, whether a row of `[K, 4]` floats holds neither NaN nor inf."""
     size = op.Abs(table)

@@ -7,12 +7,13 @@ from typing import Any
 from onnxscript import ir
 from onnxscript import opset18 as op
 
-from torch_ops.onnx._boxes import _argsort, batched_nms
+from torch_ops.onnx._boxes import batched_nms
 from torch_ops.onnx._graph import (
     DOUBLE,
     FLOAT,
     INT64,
     Value,
+    argsort,
     columns,
     constant_like,
     constants,
@@ -37,11 +38,11 @@ def _where(table: Table, wanted: Value) -> Table:
 
 
 def _ranked(table: Table) -> Table:
-    return _taken(table, _argsort(table["score"], descending=True))
+    return _taken(table, argsort(table["score"], descending=True))
 
 
 def _first_of_each(table: Table, groups: Value, count: int) -> Table:
-    order = _argsort(groups, descending=False)
+    order = argsort(groups, descending=False)
     groups = op.Gather(groups, order)
     # Once sorted, a row is among its group's first if that many rows earlier is another group.
     earlier = op.Max(op.Sub(counting_to(size_of(groups, 0)), ints(count - 1)), ints(0))
@@ -111,7 +112,7 @@ def _suppressed(
 
 def _by_image(table: Table, images: Value, rows: Value, **padding: float) -> list[Value]:
     """The named columns as `[N, rows, ...]`, with those values in the unused rows."""
-    order = _argsort(table["image"], descending=False)
+    order = argsort(table["image"], descending=False)
     is_own = op.Equal(op.Unsqueeze(counting_to(images), ints(1)), table["image"])
     counts = op.ReduceSum(op.Pad(op.Cast(is_own, to=INT64), ints(0, 0, 0, 1)), ints(1))
     ranks, spare = counting_to(rows), size_of(order, 0)
