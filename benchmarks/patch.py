@@ -1,6 +1,7 @@
 """Times torchvision's and torch's own calls with and without `torch_ops.patch()`."""
 
 import argparse
+import io
 import random
 import warnings
 from collections.abc import Callable, Iterator
@@ -15,10 +16,9 @@ import torch_ops
 from benchmarks import measure
 from benchmarks.case import describe, random_map
 from benchmarks.region_pool import Pooling
-from tests.helpers import HAS_TORCHSCRIPT, reloaded
-from tests.pooling import rotated
 from tests.reference.engines import Peer
 from tests.reference.scenes import clustered_boxes, random_boxes
+from tests.reference.shapes import rotated
 
 Call = tuple[str, Callable[[], Any]]
 
@@ -59,12 +59,13 @@ def shuffle(
 
 def called(name: str, module: nn.Module, inputs: tuple[Any, ...], saved: bool) -> Call:
     if saved:
-        return f"{name}, saved", partial(reloaded(torch.jit.script(module)), *inputs)
+        file = io.BytesIO(torch.jit.script(module).save_to_buffer())
+        return f"{name}, saved", partial(torch.jit.load(file), *inputs)
     return name, partial(module, *inputs)
 
 
 def standard_calls(device: torch.device) -> Iterator[Call]:
-    for saved in [False, True][: 1 + HAS_TORCHSCRIPT]:
+    for saved in [False, True][: 1 + hasattr(torch.jit, "script")]:
         yield pool(device, Pooling(), saved)
         yield shuffle(device, nn.PixelShuffle(2), (1, 256, 180, 320), saved=saved)
     yield pool(device, Pooling(stride=16, sides=(32, 600), ratio=0))

@@ -11,9 +11,9 @@ from torch import Tensor
 import torch_ops
 from benchmarks.case import Case, Cases, Setup
 from benchmarks.region_pool import Pooling
-from tests.pooling import rotated
 from tests.reference import engines
 from tests.reference.engines import Peer
+from tests.reference.shapes import rotated
 
 MODULES = {
     "roi_align_rotated": torch_ops.RoIAlignRotated,

@@ -21,10 +21,3 @@ def rois_for(mode, count, shape):
     if mode == "bilinear":
         rois[:, 1:] /= torch.tensor([shape[3], shape[2]] * 2)
     return rois
-
-
-def rotated(rois):
-    """`[K, 6]` with the centres and sides of these `[K, 5]`, at random angles."""
-    images, low, high = rois.split([1, 2, 2], 1)
-    degrees = torch.rand_like(images) * 800 - 400
-    return torch.cat([images, (low + high) / 2, high - low, degrees], 1)

@@ -1,6 +1,5 @@
 """accelerate: each detector, by each route, on other images than the example."""
 
-import onnxruntime
 import pytest
 import torch
 from torch.export import Dim
@@ -111,6 +110,7 @@ def test_compile(kind):
 @each_kind
 @torch.no_grad()
 def test_onnx(kind):
+    onnxruntime = pytest.importorskip("onnxruntime")
     program = torch.onnx.export(
         flat(torch_ops.accelerate(detector(kind))),
         (images()[0],),

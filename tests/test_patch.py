@@ -37,7 +37,7 @@ from tests.helpers import (
     random_rois,
     reloaded,
 )
-from tests.pooling import rotated
+from tests.reference.shapes import rotated
 from torch_ops._stand_ins import STAND_INS
 
 IN_MODEL = {"roi_align", "nms", "pixel_shuffle", "pixel_unshuffle"}

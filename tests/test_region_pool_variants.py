@@ -22,9 +22,9 @@ from tests.helpers import (
     assert_rounded,
     random_rois,
 )
-from tests.pooling import rotated
 from tests.reference import engines
 from tests.reference import region_pool as reference
+from tests.reference.shapes import rotated
 
 ROTATED, SENSITIVE = "roi_align_rotated", ["ps_roi_align", "ps_roi_pool"]
 each_op = pytest.mark.parametrize("op", [ROTATED, *SENSITIVE])

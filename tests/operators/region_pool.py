@@ -4,7 +4,7 @@ from torch import Tensor
 import torch_ops
 from tests.helpers import random_boxes
 from tests.operators.sample import BOXES, MAP, Sample, map_and_rois
-from tests.pooling import rotated
+from tests.reference.shapes import rotated
 
 PYRAMID = [MAP, MAP[..., ::2, ::2]], [BOXES]
 TURNED = [torch.cat([BOXES, BOXES[:, :1] * 40], 1)]

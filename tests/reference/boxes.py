@@ -3,6 +3,7 @@
 import math
 from functools import reduce
 
+import pytest
 import torch
 
 
@@ -34,7 +35,7 @@ def four_corners(boxes):
 
 def paired_rotated_iou(first, second):
     """Row by row, by shapely. Each pair is moved to the origin and scaled to about 1."""
-    import shapely
+    shapely = pytest.importorskip("shapely")
 
     first, second = first.double().clone(), second.double().clone()
     second[:, :2] -= first[:, :2]

@@ -22,3 +22,10 @@ def cuboids(count: int, sides: tuple[float, float], volume: float = 256) -> Tens
     size = torch.empty(count, 3).uniform_(*sides)
     corner = torch.rand(count, 3) * (volume - size)
     return torch.cat([corner, corner + size], 1)
+
+
+def rotated(rois: Tensor) -> Tensor:
+    """`[K, 6]` with the centres and sides of these `[K, 5]`, at random angles."""
+    images, low, high = rois.split([1, 2, 2], 1)
+    degrees = torch.rand_like(images) * 800 - 400
+    return torch.cat([images, (low + high) / 2, high - low, degrees], 1)
