@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from torch.compiler import is_compiling
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling, is_exporting
 
 from torch_ops._errors import raise_with_true_type
 from torch_ops._schema import Operator, items_of
@@ -10,6 +12,8 @@ from torch_ops._torch import call_quickly
 from torch_ops._tracing import call_traced, has_traced_numbers
 
 OPERATORS: dict[str, Operator] = {}
+# By the operator's name: the one that takes `out` before the same arguments.
+TWINS: dict[str, Operator] = {}
 
 
 def _call_converted(operator: Operator, arguments: tuple[Any, ...]) -> Any:
@@ -28,9 +32,40 @@ def _check_integers(operator: Operator, arguments: tuple[Any, ...]) -> None:
                 ) from None
 
 
-def call(name: str, arguments: tuple[Any, ...]) -> Any:
+def copied_into(name: str, out: Tensor, result: Any) -> Any:
+    """`result` with its first tensor moved to `out`, under the kernels' rules for that."""
+    first = result[0] if isinstance(result, tuple) else result
+    if (out.dtype, out.device) != (first.dtype, first.device) or out.shape != first.shape:
+        raise ValueError(
+            f"{name}: out must be {first.dtype} {list(first.shape)} on {first.device}; "
+            f"got {out.dtype} {list(out.shape)} on {out.device}"
+        )
+    # A dense result that is not contiguous has its channels innermost.
+    if not (out if first.is_contiguous() else out.movedim(1, -1)).is_contiguous():
+        layout = "contiguous" if first.is_contiguous() else "channels_last"
+        raise ValueError(f"{name}: out must be {layout}; got strides {list(out.stride())}")
+    out.copy_(first)
+    return (out, *result[1:]) if isinstance(result, tuple) else out
+
+
+def _call_into(name: str, arguments: tuple[Any, ...], out: Tensor) -> Any:
+    # What is recorded may go on to a format that has no twins.
+    if isinstance(out, Tensor) and (is_exporting() or torch.jit.is_tracing()):
+        return copied_into(name, out, call(name, arguments))
+    second = call(name, (out, *arguments), table=TWINS)
+    return out if second is None else (out, second)
+
+
+def call(
+    name: str,
+    arguments: tuple[Any, ...],
+    out: Tensor | None = None,
+    table: dict[str, Operator] = OPERATORS,
+) -> Any:
     """Calls `torch.ops.torch_ops.<name>`. A list in the schema must be a list here."""
-    operator = OPERATORS[name]
+    if out is not None:
+        return _call_into(name, arguments, out)
+    operator = table[name]
     if is_compiling():
         return _call_converted(operator, arguments)
     try:

@@ -13,6 +13,7 @@ from torch_ops._borrowed_backward import with_torchvisions_backward
 from torch_ops._call import OPERATORS
 from torch_ops._errors import raise_with_true_type
 from torch_ops._native import LIBRARY, WHY_NO_CUDA
+from torch_ops._out import register_twin
 from torch_ops._refusal import REPLACEMENTS, is_differentiable, refusing
 from torch_ops._schema import Operator, tensors_in
 
@@ -83,8 +84,11 @@ def register_operator(name: str, differentiable: str = "") -> Callable[[_Fake], 
         checked_fake = partial(_checked_fake, operator, fake)
         torch.library.register_fake(operator.overload, checked_fake, lib=LIBRARY)
         LIBRARY.impl(name, partial(_autograd_kernel, operator), "Autograd", with_keyset=True)
-        if WHY_NO_CUDA:
-            LIBRARY.impl(name, partial(_explain_missing_cuda, name), "CUDA")
+        native_names = [name]
+        if hasattr(torch.ops.torch_ops, f"_{name}_into"):
+            native_names.append(register_twin(operator, checked_fake))
+        for each in native_names if WHY_NO_CUDA else []:
+            LIBRARY.impl(each, partial(_explain_missing_cuda, name), "CUDA")
         return fake
 
     return register

@@ -70,9 +70,9 @@ def _parameter(argument: Any) -> Parameter:
 class Operator:
     """A member of `torch.ops.torch_ops`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, native_name: str | None = None) -> None:
         self.name = name
-        self.overload = getattr(torch.ops.torch_ops, name).default
+        self.overload = getattr(torch.ops.torch_ops, native_name or name).default
         self.parameters = [_parameter(each) for each in _torch.schema_of(self.overload).arguments]
         # Together, these recognise the calls that need no conversion.
         self.plain_signatures = set(product(*(each.plain_types() for each in self.parameters)))

@@ -51,6 +51,7 @@ def resize_batch(
     flip_channels: bool = False,
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Resizes images bilinearly, normalises them and places each on a canvas, in one pass.
 
@@ -67,6 +68,7 @@ def resize_batch(
         flip_channels: Whether the order of the channels is reversed, as from BGR to RGB.
         dtype: A floating type, or uint8 to get uint8 images' pixels as they are.
         channels_last: Whether the batch has that memory format.
+        out: A tensor of the result's shape, type and layout, to fill and return.
 
     Returns:
         The batch, `[N, C, height, width]`, and each image's (x1, y1, x2, y2) on it, `[N, 4]`.
@@ -95,7 +97,9 @@ def resize_batch(
         dtype_name,
     )
     if not torch.jit.is_scripting():
-        return call("resize_batch", arguments)
+        return call("resize_batch", arguments, out)
+    if out is not None:
+        return out, torch.ops.torch_ops._resize_batch_into(out, *arguments)
     return torch.ops.torch_ops.resize_batch(*arguments)
 
 
@@ -109,6 +113,7 @@ def resized_crops(
     antialias: bool = True,
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Crops, resizes bilinearly, converts and normalises in one pass.
 
@@ -122,6 +127,7 @@ def resized_crops(
         antialias: Whether the filter widens when shrinking.
         dtype: A floating type, or uint8 to get uint8 images' pixels as they are.
         channels_last: Whether the result has that memory format.
+        out: A tensor of the result's shape, type and layout, to fill and return.
 
     Returns:
         `[K, C, height, width]`.
@@ -149,7 +155,10 @@ def resized_crops(
         dtype_name,
     )
     if not torch.jit.is_scripting():
-        return call("resized_crops", arguments)
+        return call("resized_crops", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._resized_crops_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.resized_crops(*arguments)
 
 

@@ -10,7 +10,9 @@ from torch_ops._scalars import setting
 
 
 @torch.fx.wrap
-def depth_to_space(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
+def depth_to_space(
+    input: Tensor, block_size: int, mode: str = "DCR", out: Tensor | None = None
+) -> Tensor:
     """Spreads channels over blocks of `block_size` along each of 1 to 3 spatial axes.
 
     `[N, C * block_size**k, *spatial]` becomes `[N, C, *(spatial * block_size)]`. With B positions
@@ -18,31 +20,45 @@ def depth_to_space(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
     default), and from c * B + t in mode "CRD" (`pixel_shuffle`'s).
     """
     if not torch.jit.is_scripting():
-        return call("depth_to_space", (input, block_size, mode))
+        return call("depth_to_space", (input, block_size, mode), out)
+    if out is not None:
+        torch.ops.torch_ops._depth_to_space_into(out, input, block_size, mode)
+        return out
     return torch.ops.torch_ops.depth_to_space(input, block_size, mode)
 
 
 @torch.fx.wrap
-def space_to_depth(input: Tensor, block_size: int, mode: str = "DCR") -> Tensor:
+def space_to_depth(
+    input: Tensor, block_size: int, mode: str = "DCR", out: Tensor | None = None
+) -> Tensor:
     """The inverse of `depth_to_space`."""
     if not torch.jit.is_scripting():
-        return call("space_to_depth", (input, block_size, mode))
+        return call("space_to_depth", (input, block_size, mode), out)
+    if out is not None:
+        torch.ops.torch_ops._space_to_depth_into(out, input, block_size, mode)
+        return out
     return torch.ops.torch_ops.space_to_depth(input, block_size, mode)
 
 
 @torch.fx.wrap
-def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+def pixel_shuffle(input: Tensor, upscale_factor: int, out: Tensor | None = None) -> Tensor:
     """`[*, C * r * r, H, W]` to `[*, C, H * r, W * r]`, as `torch.nn.functional`'s."""
     if not torch.jit.is_scripting():
-        return call("pixel_shuffle", (input, upscale_factor))
+        return call("pixel_shuffle", (input, upscale_factor), out)
+    if out is not None:
+        torch.ops.torch_ops._pixel_shuffle_into(out, input, upscale_factor)
+        return out
     return torch.ops.torch_ops.pixel_shuffle(input, upscale_factor)
 
 
 @torch.fx.wrap
-def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+def pixel_unshuffle(input: Tensor, downscale_factor: int, out: Tensor | None = None) -> Tensor:
     """The inverse of `pixel_shuffle`."""
     if not torch.jit.is_scripting():
-        return call("pixel_unshuffle", (input, downscale_factor))
+        return call("pixel_unshuffle", (input, downscale_factor), out)
+    if out is not None:
+        torch.ops.torch_ops._pixel_unshuffle_into(out, input, downscale_factor)
+        return out
     return torch.ops.torch_ops.pixel_unshuffle(input, downscale_factor)
 
 

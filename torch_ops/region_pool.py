@@ -21,6 +21,7 @@ def roi_align(
     mode: str = "avg",
     batch_indices: Tensor | None = None,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Pools bilinear samples from each box into a fixed grid of bins.
 
@@ -35,6 +36,7 @@ def roi_align(
         mode: "avg"; "max", the largest sample; or "onnx_max", the largest weighted corner.
         batch_indices: `[K]`, the image of each box.
         channels_last: Whether the result has that memory format.
+        out: A tensor of the result's shape, type and layout, to fill and return.
 
     Returns:
         `[K, C, height, width]`.
@@ -55,7 +57,10 @@ def roi_align(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call("roi_align", arguments)
+        return call("roi_align", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._roi_align_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.roi_align(*arguments)
 
 
@@ -68,6 +73,7 @@ def roi_pool(
     mode: str = "max",
     batch_indices: Tensor | None = None,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Pools each box into a fixed grid of bins.
 
@@ -89,7 +95,10 @@ def roi_pool(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call("roi_pool", arguments)
+        return call("roi_pool", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._roi_pool_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.roi_pool(*arguments)
 
 
@@ -104,6 +113,7 @@ def multiscale_roi_align(
     canonical_scale: int | float = 224,
     canonical_level: int = 4,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`roi_align` from whichever map of a pyramid suits each box's size.
 
@@ -134,7 +144,10 @@ def multiscale_roi_align(
         False,
     )
     if not torch.jit.is_scripting():
-        return call("multiscale_roi_align", arguments)
+        return call("multiscale_roi_align", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._multiscale_roi_align_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.multiscale_roi_align(*arguments)
 
 

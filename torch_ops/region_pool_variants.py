@@ -44,6 +44,7 @@ def roi_align_rotated(
     sampling_ratio: int = -1,
     batch_indices: Tensor | None = None,
     channels_last: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`roi_align` with `aligned=True` for rotated boxes, by detectron2's rule.
 
@@ -66,7 +67,10 @@ def roi_align_rotated(
         channels_last,
     )
     if not torch.jit.is_scripting():
-        return call("roi_align_rotated", arguments)
+        return call("roi_align_rotated", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._roi_align_rotated_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.roi_align_rotated(*arguments)
 
 
@@ -78,6 +82,7 @@ def ps_roi_align(
     spatial_scale: float = 1.0,
     sampling_ratio: int = -1,
     batch_indices: Tensor | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Position-sensitive `roi_align` with `aligned=True`: each bin reads channels of its own.
 
@@ -98,7 +103,10 @@ def ps_roi_align(
         sampling_ratio,
     )
     if not torch.jit.is_scripting():
-        return call("ps_roi_align", arguments)
+        return call("ps_roi_align", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._ps_roi_align_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.ps_roi_align(*arguments)
 
 
@@ -109,13 +117,17 @@ def ps_roi_pool(
     output_size: BroadcastingList2[int],
     spatial_scale: float = 1.0,
     batch_indices: Tensor | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`ps_roi_align` with the mean of each bin's whole pixels, from a box rounded to those."""
     tensors, per_image = tensor_list("ps_roi_pool", "boxes", boxes)
     height, width = pair("ps_roi_pool", "output_size", output_size)
     arguments = (input, tensors, per_image, batch_indices, height, width, spatial_scale)
     if not torch.jit.is_scripting():
-        return call("ps_roi_pool", arguments)
+        return call("ps_roi_pool", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._ps_roi_pool_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.ps_roi_pool(*arguments)
 
 

@@ -14,10 +14,7 @@ from torch_ops._scalars import is_sequence, scalar, setting
 
 @torch.fx.wrap
 def deconv_upsample(
-    input: Tensor,
-    stride: Ints,
-    padding: Ints = 0,
-    value: float = 0.0,
+    input: Tensor, stride: Ints, padding: Ints = 0, value: float = 0.0, out: Tensor | None = None
 ) -> Tensor:
     """Puts `stride - 1` copies of `value` between neighbours on each spatial axis, then pads.
 
@@ -26,10 +23,14 @@ def deconv_upsample(
         stride: One number, or one per axis.
         padding: One number, or two per axis in `F.pad`'s order. A negative entry crops.
         value: What fills the gaps and the padding.
+        out: A tensor of the result's shape, type and layout, to fill and return.
     """
     arguments = (input, int_list(stride), int_list(padding), value)
     if not torch.jit.is_scripting():
-        return call("deconv_upsample", arguments)
+        return call("deconv_upsample", arguments, out)
+    if out is not None:
+        torch.ops.torch_ops._deconv_upsample_into(out, *arguments)
+        return out
     return torch.ops.torch_ops.deconv_upsample(*arguments)
 
 

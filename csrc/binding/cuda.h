@@ -12,10 +12,10 @@ namespace torch_ops {
 // A Stream makes a call's device current for its lifetime and gives that device's current stream.
 // It is a parameter so that tests can run all the rest without a GPU.
 template <class Stream>
-class CudaBackend : public FreshResults, Stream, CudaContext {
+class CudaBackend : public Results, Stream, CudaContext {
  public:
   explicit CudaBackend(const Call& call)
-      : FreshResults(call), Stream(call), CudaContext(call.check, Stream::handle()) {}
+      : Results(call), Stream(call), CudaContext(call.check, Stream::handle()) {}
 
   const CudaContext& context() const { return *this; }
 

@@ -1,6 +1,8 @@
 // Where every operator's result comes from.
 #pragma once
 
+#include <utility>
+
 #include "binding/tensor.h"
 
 namespace torch_ops {
@@ -49,14 +51,21 @@ class Result {
 };
 
 // The base of the back ends, through which operators get their results.
-class FreshResults {
+class Results {
  public:
-  explicit FreshResults(const Call& call) : call_(call) {}
+  explicit Results(const Call& call) : call_(call) {}
 
-  Result result(const ResultForm& form) const { return {call_, form}; }
+  Result result(const ResultForm& form) const {
+    call_.check_gradient(form.type);
+    if (call_.out && !std::exchange(has_result_, true)) return {call_, form, "out", *call_.out};
+    return {call_, form};
+  }
 
  protected:
   const Call& call_;
+
+ private:
+  mutable bool has_result_ = false;
 };
 
 }  // namespace torch_ops

@@ -101,6 +101,17 @@ bool host_would_refuse(int64_t bytes) {
   return refused;
 }
 
+// From its first byte to its last. Strides are never negative.
+Range<uintptr_t> extent_of(const TensorView& view) {
+  int64_t last = 0;
+  for (int64_t axis = 0; axis < view.rank(); ++axis) {
+    if (view.sizes[axis] == 0) return {0, 0};
+    last += (view.sizes[axis] - 1) * view.strides[axis];
+  }
+  const auto begin = reinterpret_cast<uintptr_t>(view.data);
+  return {begin, begin + (last + 1) * view.element_bytes};
+}
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] void torch_ops_leave_gradients_to_python() {
@@ -145,12 +156,17 @@ TensorView Call::view(const char* name, const Tensor& tensor) const {
   if (!needs_gradient_ && would_lose_gradient(tensor)) needs_gradient_ = name;
   const auto sizes = tensor.sizes();
   const auto rank = static_cast<int64_t>(sizes.size());
-  return {tensor.const_data_ptr(),
-          {sizes.data(), rank},
-          {tensor.strides().data(), rank},
-          describe(type).dtype,
-          type,
-          size_of(type)};
+  const TensorView result{tensor.const_data_ptr(),
+                          {sizes.data(), rank},
+                          {tensor.strides().data(), rank},
+                          describe(type).dtype,
+                          type,
+                          size_of(type)};
+  if (out && out->get() != tensor.get()) {
+    const Range<uintptr_t> read = extent_of(result), written = extent_of(view("out", *out));
+    check(read.end <= written.begin || written.end <= read.begin, "out must not overlap ", name);
+  }
+  return result;
 }
 
 Pattern Call::encode(const char* name, double value, const TensorView& like) const {
@@ -191,13 +207,16 @@ std::vector<int64_t> Call::dense_strides(Dims sizes, ScalarType type, bool chann
   return strides;
 }
 
-Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
+void Call::check_gradient(ScalarType type) const {
   if (needs_gradient_ && (is_floating(dtype_of(type)) || dtype_of(type) == DType::kOther)) {
     check.fail<std::runtime_error>(
         "cannot give the gradient that ", needs_gradient_,
         " requires, since it is forward only. For inference, run under c10::InferenceMode. For "
         "training, use torchvision's or torch's own operator.");
   }
+}
+
+Tensor Call::allocate(Dims sizes, ScalarType type, bool channels_last) const {
   const auto code = static_cast<int32_t>(type);
   const std::vector<int64_t> strides = dense_strides(sizes, type, channels_last);
   int64_t bytes = size_of(type);

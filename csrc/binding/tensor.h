@@ -54,19 +54,24 @@ DType dtype_of(ScalarType type);
 // By its Python name.
 ScalarType type_named(const Check& check, const std::string& name);
 
+// The tensor that this thread's next Call gets as its `out`. See destination.h.
+inline thread_local const Tensor* offered_destination = nullptr;
+
 // One call of an operator, on the device of its first tensor.
 class Call {
  public:
   Call(const char* op, const Tensor& first) : check{op}, device(device_of(first)) {}
 
-  // Refuses sparse and quantised tensors, and those on another device.
+  // Refuses sparse and quantised tensors, those on another device, and those that overlap `out`.
   TensorView view(const char* name, const Tensor& tensor) const;
 
   // Refuses sizes whose bytes overflow.
   std::vector<int64_t> dense_strides(Dims sizes, ScalarType type, bool channels_last) const;
 
-  // An uninitialised tensor: contiguous, or with axis 1 innermost in memory. In a program without
-  // Python, it refuses a floating one if a tensor that was viewed needs a gradient.
+  // In a program without Python, refuses a floating result if a viewed tensor needs a gradient.
+  void check_gradient(ScalarType type) const;
+
+  // An uninitialised tensor: contiguous, or with axis 1 innermost in memory.
   Tensor allocate(Dims sizes, ScalarType type, bool channels_last = false) const;
 
   // `value` in the type of `like`. Refuses one that the type cannot hold.
@@ -74,6 +79,7 @@ class Call {
 
   const Check check;
   const Device device;
+  const Tensor* const out = offered_destination;  // for the first result, or null
 
  private:
   mutable const char* needs_gradient_ = nullptr;  // the name of such a tensor

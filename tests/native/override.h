@@ -19,7 +19,7 @@ struct MaybeMisaligned : Backend {
 
   torch_ops::Result result(const torch_ops::ResultForm& form) const {
     const torch_ops::Result fresh = Backend::result(form);
-    if (!misaligns_results || fresh.is_empty()) return fresh;
+    if (!misaligns_results || fresh.is_empty() || this->call_.out) return fresh;
     const int64_t size = fresh.tensor().numel() + 1;
     const torch_ops::Tensor memory = this->call_.allocate({&size, 1}, form.type);
     AtenTensorHandle shifted = nullptr;

@@ -96,14 +96,14 @@ Tensor shuffle_pixels(const Tensor& input, int64_t factor) {
 
 template <class Backend>
 void add_operators(Operators& operators) {
-  operators.add("depth_to_space(Tensor input, int block_size, str mode) -> Tensor",
-                TORCH_BOX((&depth_and_space<Backend, true>)));
-  operators.add("space_to_depth(Tensor input, int block_size, str mode) -> Tensor",
-                TORCH_BOX((&depth_and_space<Backend, false>)));
-  operators.add("pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-                TORCH_BOX((&shuffle_pixels<Backend, true>)));
-  operators.add("pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-                TORCH_BOX((&shuffle_pixels<Backend, false>)));
+  operators.add_with_out<TORCH_BOX((&depth_and_space<Backend, true>))>(
+      "depth_to_space(Tensor input, int block_size, str mode) -> Tensor");
+  operators.add_with_out<TORCH_BOX((&depth_and_space<Backend, false>))>(
+      "space_to_depth(Tensor input, int block_size, str mode) -> Tensor");
+  operators.add_with_out<TORCH_BOX((&shuffle_pixels<Backend, true>))>(
+      "pixel_shuffle(Tensor input, int upscale_factor) -> Tensor");
+  operators.add_with_out<TORCH_BOX((&shuffle_pixels<Backend, false>))>(
+      "pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor");
 }
 
 }  // namespace torch_ops::rearrange

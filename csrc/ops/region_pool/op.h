@@ -155,37 +155,31 @@ Tensor ps_roi_pool(const Tensor& input, const std::vector<Tensor>& boxes, bool b
 
 template <class Backend>
 void add_operators(Operators& operators) {
-  operators.add(
+  operators.add_with_out<TORCH_BOX(&roi_align<Backend>)>(
       "roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, SymInt "
       "output_height, SymInt output_width, float spatial_scale, int sampling_ratio, bool aligned, "
-      "str mode, bool channels_last) -> Tensor",
-      TORCH_BOX(&roi_align<Backend>));
-  operators.add(
+      "str mode, bool channels_last) -> Tensor");
+  operators.add_with_out<TORCH_BOX(&roi_pool<Backend>)>(
       "roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, SymInt "
       "output_height, SymInt output_width, float spatial_scale, str mode, bool channels_last) -> "
-      "Tensor",
-      TORCH_BOX(&roi_pool<Backend>));
+      "Tensor");
   // Only Python's autograd kernel reads torchvision_backward, which an accelerated detector sets.
-  operators.add(
+  operators.add_with_out<TORCH_BOX(&multiscale_roi_align<Backend>)>(
       "multiscale_roi_align(Tensor[] features, Tensor[] boxes, bool boxes_per_image, SymInt "
       "output_height, SymInt output_width, float[] spatial_scales, int sampling_ratio, bool "
       "aligned, float canonical_scale, float canonical_level, bool channels_last, bool "
-      "torchvision_backward=False) -> Tensor",
-      TORCH_BOX(&multiscale_roi_align<Backend>));
-  operators.add(
+      "torchvision_backward=False) -> Tensor");
+  operators.add_with_out<TORCH_BOX(&roi_align_rotated<Backend>)>(
       "roi_align_rotated(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? "
       "batch_indices, SymInt output_height, SymInt output_width, float spatial_scale, int "
-      "sampling_ratio, bool channels_last) -> Tensor",
-      TORCH_BOX(&roi_align_rotated<Backend>));
-  operators.add(
+      "sampling_ratio, bool channels_last) -> Tensor");
+  operators.add_with_out<TORCH_BOX(&ps_roi_align<Backend>)>(
       "ps_roi_align(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
       "SymInt output_height, SymInt output_width, float spatial_scale, int sampling_ratio) -> "
-      "Tensor",
-      TORCH_BOX(&ps_roi_align<Backend>));
-  operators.add(
+      "Tensor");
+  operators.add_with_out<TORCH_BOX(&ps_roi_pool<Backend>)>(
       "ps_roi_pool(Tensor input, Tensor[] boxes, bool boxes_per_image, Tensor? batch_indices, "
-      "SymInt output_height, SymInt output_width, float spatial_scale) -> Tensor",
-      TORCH_BOX(&ps_roi_pool<Backend>));
+      "SymInt output_height, SymInt output_width, float spatial_scale) -> Tensor");
 }
 
 }  // namespace torch_ops::region_pool

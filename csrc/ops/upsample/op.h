@@ -75,8 +75,8 @@ Tensor deconv_upsample(const Tensor& input, const std::vector<int64_t>& stride,
 
 template <class Backend>
 void add_operators(Operators& operators) {
-  operators.add("deconv_upsample(Tensor input, int[] stride, int[] padding, float value) -> Tensor",
-                TORCH_BOX(&deconv_upsample<Backend>));
+  operators.add_with_out<TORCH_BOX(&deconv_upsample<Backend>)>(
+      "deconv_upsample(Tensor input, int[] stride, int[] padding, float value) -> Tensor");
 }
 
 }  // namespace torch_ops::upsample

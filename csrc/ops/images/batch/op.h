@@ -110,12 +110,11 @@ std::tuple<Tensor, Tensor> resize_batch(const std::vector<Tensor>& images, bool 
 
 template <class Backend>
 void add_operators(Operators& operators) {
-  operators.add(
+  operators.add_with_out<TORCH_BOX(&resize_batch<Backend>)>(
       "resize_batch(Tensor[] images, bool images_are_listed, SymInt output_height, SymInt "
       "output_width, SymInt[]? sizes, bool center, float[]? fill, float[]? mean, float[]? std, "
       "bool antialias, bool flip_channels, ScalarType dtype, bool channels_last, str "
-      "dtype_name=\"\") -> (Tensor, Tensor)",
-      TORCH_BOX(&resize_batch<Backend>));
+      "dtype_name=\"\") -> (Tensor, Tensor)");
 }
 
 }  // namespace torch_ops::batch

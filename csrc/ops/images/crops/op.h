@@ -60,11 +60,10 @@ Tensor resized_crops(const std::vector<Tensor>& images, bool images_are_listed,
 
 template <class Backend>
 void add_operators(Operators& operators) {
-  operators.add(
+  operators.add_with_out<TORCH_BOX(&resized_crops<Backend>)>(
       "resized_crops(Tensor[] images, bool images_are_listed, Tensor[] boxes, bool "
       "boxes_per_image, SymInt output_height, SymInt output_width, float[]? mean, float[]? std, "
-      "bool antialias, ScalarType dtype, bool channels_last, str dtype_name=\"\") -> Tensor",
-      TORCH_BOX(&resized_crops<Backend>));
+      "bool antialias, ScalarType dtype, bool channels_last, str dtype_name=\"\") -> Tensor");
 }
 
 }  // namespace torch_ops::crops
