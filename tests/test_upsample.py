@@ -42,6 +42,15 @@ def test_any_shape_matches_the_reference(backend, leading, axes, layout, dtype, 
     assert_same_bits(result, reference.deconv_upsample(input, strides, padding, value))
 
 
+@pytest.mark.parametrize("spatial", [(1, 1), (2, 3), (1,), (5, 1, 2)])
+@pytest.mark.parametrize(("stride", "pad"), [(1, 0), (2, 0), (2, 1)])
+def test_many_planes_of_few_pixels(backend, spatial, stride, pad):
+    input, axes = random_bits((7, 300, *spatial), torch.float32), len(spatial)
+    expected = reference.deconv_upsample(input, [stride] * axes, [pad] * 2 * axes, 1)
+    for layout in "contiguous", "channels_last", "cropped":
+        assert_same_bits(backend.deconv_upsample(LAYOUTS[layout](input), stride, pad, 1), expected)
+
+
 @pytest.mark.parametrize("dtype", EVERY_SIZE, ids=str)
 @pytest.mark.parametrize("stride", [1, 2, 3, 4, 5, 8, 17, 70])
 def test_rows_around_each_vector_width(backend, dtype, stride):

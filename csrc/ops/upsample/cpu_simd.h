@@ -36,6 +36,10 @@ class BlockWriter {
 
     const Range<int64_t> ys = y.landing_on(rows), xs = x.landing_on(columns);
     if (ys.size() == 0 || xs.size() == 0) return;
+    if (const SpreadAxis& next = params_.outer[2];
+        ys.size() * xs.size() <= kFewPixels && next.is_unchanged() && next.input_size >= 4) {
+      return across_planes(planes, ys, xs, at);
+    }
     const Interleaver::Rows shape{ys.size(), xs.size(), y.input_stride,
                                   ys.size() > 1 ? y.step.value() * row_bytes : 0};
     for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
@@ -47,7 +51,29 @@ class BlockWriter {
   }
 
  private:
-  static constexpr int64_t kNoOffset = 0;
+  static constexpr int64_t kNoOffset = 0, kFewPixels = 16;
+
+  // Finding a plane would cost more than its few pixels, so runs go from one plane to the next.
+  template <class At>
+  TORCH_OPS_INLINE void across_planes(Range<int64_t> planes, Range<int64_t> ys, Range<int64_t> xs,
+                                      At at) const {
+    const SpreadAxis &x = params_.x, &y = params_.y, &next = params_.outer[2];
+    for (int64_t plane = planes.begin, count; plane < planes.end; plane += count) {
+      int64_t rest = plane;
+      count = smaller(planes.end - plane, next.input_size - next.output_size.take(rest));
+      const char* const source = params_.source_plane(plane);
+      if (!source) continue;
+      Runs runs{count, pixel_, next.input_stride, y.output_size.value() * params_.row_bytes()};
+      if (runs.source_stride == pixel_ && runs.target_stride == pixel_)
+        runs = {1, count * pixel_, 0, 0};
+      for (int64_t row = ys.begin; row < ys.end; ++row) {
+        for (int64_t column = xs.begin; column < xs.end; ++column) {
+          copy_runs(source + row * y.input_stride + column * x.input_stride,
+                    at(plane, y.target(row), x.target(column)), runs);
+        }
+      }
+    }
+  }
 
   TORCH_OPS_INLINE void spread(const char* source, char* target, Interleaver::Rows rows) const {
     if (dense_ && period_ == pixel_) {

@@ -18,6 +18,10 @@ struct SpreadAxis {
     return index >= 0 && step.take(index) == 0 && index < input_size ? index : -1;
   }
 
+  bool is_unchanged() const {
+    return step.value() == 1 && before == 0 && output_size.value() == input_size;
+  }
+
   int64_t target(int64_t input) const { return before + input * step.value(); }
 
   // The input indices that land on a range of the output.
