@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torchvision.ops import roi_align
 
 from tests.helpers import LAYOUTS, assert_equal, assert_rounded
 from tests.pooling import each_method, rois_for
@@ -39,3 +40,21 @@ def test_a_forced_route_gives_the_same_bits(backend, route, op, mode, dtype):
     assert runs >= 2
     assert_equal(forced, (pool(), pool()))
     assert_rounded(forced[0], getattr(reference, op)(features, rois, (3, 5), mode=mode))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_few_samples_of_wide_boxes(backend, route):
+    if backend.cuda_kernels:
+        pytest.skip("these are the CPU's routes")
+    layout, channels = ROUTES[route]
+    features = LAYOUTS[layout](torch.randn(1, channels, 2, 6000))
+    # The last box runs backwards, from a sample in the map's last vector.
+    rois = torch.tensor([[0, 3, 0, 5900, 2], [0, 4000, 0, 8000, 1], [0, 7200, 0, 0, 2.0]])
+    backend.force_route(route)
+    try:
+        forced = backend.roi_align(features, rois, (2, 3), 1, 1, True)
+    finally:
+        runs = backend.force_route("")
+    assert runs >= 1
+    assert_equal(forced, backend.roi_align(features, rois, (2, 3), 1, 1, True))
+    torch.testing.assert_close(forced, roi_align(features, rois, (2, 3), 1, 1, True))

@@ -1,6 +1,7 @@
 // Turns a group of boxes into tables of taps.
 #pragma once
 
+#include <algorithm>
 #include <climits>
 
 #include "pool/cpu/route.h"
@@ -149,6 +150,8 @@ class Planner {
     Tap<Real>* const begin = plan_.taps.data() + plan_.bins[box.first_x_bin].first;
     Tap<Real>* const end = plan_.taps.data() + last_bin.first + last_bin.count;
     const int left = box.x_pixels.begin, log_block = __builtin_ctz(block);
+    if (box.x_pixels.size() >> log_block > kSparseBlocks * (end - begin))
+      return add_sparse_columns(box, {begin, end}, block, map_width);
 
     shifts_.assign(ceil_div(box.x_pixels.size(), block), 0);
     for (const Tap<Real>* tap = begin; tap < end; ++tap)
@@ -166,6 +169,30 @@ class Planner {
     for (Tap<Real>* tap = begin; tap < end; ++tap)
       tap->pixel += shifts_[(tap->pixel - left) >> log_block];
   }
+
+  // The same by sorting, so that a wide box costs no more than its taps.
+  [[gnu::noinline]] void add_sparse_columns(BoxPlan& box, Range<Tap<Real>*> taps, int block,
+                                            int map_width) {
+    const auto start_of = [&](const Tap<Real>* tap) {
+      const int left = box.x_pixels.begin;
+      return smaller(left + ((tap->pixel - left) & -block), map_width - block);
+    };
+    std::vector<int32_t>& columns = plan_.columns;
+    box.columns.begin = columns.size();
+    for (const Tap<Real>* tap = taps.begin; tap < taps.end; ++tap) columns.push_back(start_of(tap));
+    const auto first = columns.begin() + box.columns.begin;
+    std::sort(first, columns.end());
+    const auto last = std::unique(first, columns.end());
+    for (Tap<Real>* tap = taps.begin; tap < taps.end; ++tap) {
+      const auto own = std::lower_bound(first, last, start_of(tap));
+      tap->pixel += static_cast<int>(own - first) * block - *own;
+    }
+    columns.erase(last, columns.end());
+    box.columns.end = columns.size();
+  }
+
+  // From this many blocks under a box for each tap, sorting the taps is quicker than a sweep.
+  static constexpr int kSparseBlocks = 16;
 
   const Params& params_;
   const Router router_;
