@@ -207,3 +207,40 @@ def test_nan_logits_take_no_candidates_place(kind):
     for model in original, accelerated:
         model.head.register_forward_hook(spoil)
     assert_same_detections(accelerated(images()), original(images()))
+
+
+@pytest.mark.parametrize("shape", [(100, 150), (2, 1, 100, 150)])
+def test_masks_that_only_the_transform_reads_may_have_any_rank(shape):
+    target, losses = targets()[0] | {"masks": torch.ones(shape, dtype=torch.uint8)}, []
+    for model in with_accelerated("RetinaNet"):
+        losses.append(model.train()(images()[:1], [target]))
+    torch.testing.assert_close(*losses)
+
+
+@pytest.mark.parametrize(
+    ("settings", "channels"),
+    [
+        ({"image_mean": [0.5] * 33, "image_std": [0.2] * 33}, 33),
+        ({"min_size": (None,), "max_size": None, "fixed_size": (160, 128)}, 3),
+        ({"min_size": (torch.tensor(120),)}, 3),
+        ({"max_size": float("inf")}, 3),
+        ({}, 1),
+    ],
+)
+def test_unusual_transforms(settings, channels):
+    image, batches = torch.rand(channels, 50, 60), []
+    for model in with_accelerated("RetinaNet"):
+        vars(model.transform).update(settings)
+        batches.append(model.transform([image])[0].tensors)
+    torch.testing.assert_close(*batches)
+
+
+@each_kind
+def test_outputs_hold_no_padding_and_may_be_changed_in_place(kind):
+    limit = {"box_detections_per_img" if kind in KINDS[:3] else "detections_per_img": 10**9}
+    model = torch_ops.accelerate(detector(kind, **limit))
+    with torch.no_grad():
+        for output in model(images()[:1])[0].values():
+            assert output.untyped_storage().nbytes() == output.nbytes > 0
+    for output in model(images())[0].values():
+        assert not output.mul_(0).any()

@@ -28,7 +28,8 @@ def leading_rows(tables: list[Tensor], used: Tensor) -> list[list[Tensor]]:
                 [table[i].index_select(0, own) for table in tables] for i, own in enumerate(rows)
             ]
     counts: list[int] = used.sum(1).tolist()
-    return [[table[i, :count] for table in tables] for i, count in enumerate(counts)]
+    # Views would keep the padding alive.
+    return [[table[i, :count].clone() for table in tables] for i, count in enumerate(counts)]
 
 
 def weights_of(coder: BoxCoder) -> tuple[float, float, float, float]:

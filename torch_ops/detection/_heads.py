@@ -56,4 +56,5 @@ def add_keypoints(found: list[dict[str, Tensor]], maps: Tensor) -> None:
     counts = [each["boxes"].shape[0] for each in found]
     own_points, own_scores = points.split(counts), scores.split(counts)
     for index, each in enumerate(found):
-        each["keypoints"], each["keypoints_scores"] = own_points[index], own_scores[index]
+        each["keypoints"] = own_points[index]
+        each["keypoints_scores"] = own_scores[index].clone()  # split's views cannot be changed

@@ -29,6 +29,7 @@ def have_plain_types(targets: list[dict[str, Tensor]]) -> bool:
             each["boxes"].dtype in (torch.float32, torch.float64, torch.float16)
             and each["labels"].dtype == torch.int64
             and "masks" in each
+            and each["masks"].dim() == 3
             and not each["masks"].requires_grad
             for each in targets
         ]

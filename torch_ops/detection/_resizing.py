@@ -12,16 +12,26 @@ from torch_ops.images import resize_batch, resize_masks
 def are_alike(images: list[Tensor], means: int, deviations: int) -> bool:
     """Whether all are floating `[C, H, W]` of one kind, with a mean and deviation per channel."""
     first = images[0]
-    return first.is_floating_point() and all(
-        [
-            each.dim() == 3
-            and each.shape[0] == means
-            and each.shape[0] == deviations
-            and each.dtype == first.dtype
-            and each.device == first.device
-            for each in images
-        ]
+    return (
+        first.is_floating_point()
+        and means <= 32
+        and all(
+            [
+                each.dim() == 3
+                and each.shape[0] == means
+                and each.shape[0] == deviations
+                and each.dtype == first.dtype
+                and each.device == first.device
+                for each in images
+            ]
+        )
     )
+
+
+def have_plain_masks(targets: list[dict[str, Tensor]] | None) -> bool:
+    if targets is None:
+        return True
+    return all(["masks" not in each or each["masks"].dim() == 3 for each in targets])
 
 
 def scale_for(image: Tensor, min_size: int, max_size: int) -> float:

@@ -80,7 +80,8 @@ def detect(head: Head, limits: Limits, shapes: list[tuple[int, int]]) -> list[di
     rows = limits.detections
     if rows > 1 << 14:  # it stands for no limit, and the result is padded to it
         pairs = sum([level.shape[1] * level.shape[2] for level in head.scores])
-        rows = smaller(rows, pairs)
+        quotas = head.scores[0].shape[2] if limits.candidates_per == "class" else len(head.scores)
+        rows = smaller(smaller(rows, pairs), min(limits.candidates, 1 << 30) * quotas)
     repeats = needs_gradient(head.scores + head.codes + head.anchors + head.centerness)
     boxes, scores, labels, anchors = select_detections(
         _detached(head.scores, repeats),

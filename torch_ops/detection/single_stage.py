@@ -27,6 +27,8 @@ from torch_ops.detection._stage import (
 
 
 def _custom_selection(model: Any, box_ops: Any) -> str | None:
+    if len(getattr(model.anchor_generator, "cell_anchors", ())) > 8:
+        return "it has more than 8 levels"
     return (
         custom_filtering(model, box_ops)
         or unusual_count("topk_candidates", model.topk_candidates, 1)

@@ -1,5 +1,7 @@
 """Every detector's transform as `accelerate` leaves it. Pickles name this class."""
 
+import math
+
 import torch
 from torch import Tensor
 from torchvision.models.detection import roi_heads, transform
@@ -13,6 +15,7 @@ from torch_ops.detection._boxes import rescale
 from torch_ops.detection._resizing import (
     are_alike,
     batch_of,
+    have_plain_masks,
     resize_target,
     resized_size,
     scale_for,
@@ -45,16 +48,19 @@ class GeneralizedRCNNTransform(TorchvisionsTransform, Stage):
         )
 
     def _forward_customisation(self) -> str | None:
-        if not all(isinstance(each, (list, tuple)) for each in (self.image_mean, self.image_std)):
-            return "its image_mean or image_std is no list"
-        numbers = [unusual_number("image_mean", each, -1e30, 1e30) for each in self.image_mean]
-        numbers += [unusual_number("image_std", each, 1e-30, 1e30) for each in self.image_std]
+        for name, least in ("image_mean", -1e30), ("image_std", 1e-30), ("min_size", 1):
+            values = getattr(self, name)
+            if not isinstance(values, (list, tuple)):
+                return f"its {name} is no list"
+            for each in values:
+                if reason := unusual_number(name, each, least, 1e30):
+                    return reason
         return (
             replaced(TorchvisionsTransform, "forward")
             or replaced(self, "normalize", "resize", "batch_images", "max_by_axis")
             or replaced(transform, "_resize_image_and_masks")
             or unusual_count("size_divisible", self.size_divisible, 1)
-            or ("its image_mean or image_std is unusual" if any(numbers) else None)
+            or unusual_number("max_size", self.max_size, 1, math.inf)
         )
 
     def forward(
@@ -64,7 +70,8 @@ class GeneralizedRCNNTransform(TorchvisionsTransform, Stage):
         if not torch.jit.is_scripting():
             if not images or self._forward_customisation() or needs_torchvision(images[0]):
                 return super().forward(images, targets)
-        if not are_alike(images, len(self.image_mean), len(self.image_std)):
+        means, deviations = len(self.image_mean), len(self.image_std)
+        if not are_alike(images, means, deviations) or not have_plain_masks(targets):
             return self._torchvisions_forward(images, targets)
         if targets is not None:
             targets = [dict(each) for each in targets]
