@@ -197,5 +197,5 @@ def test_large_integer_scores_rank_exactly(backend, dtype, values):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_a_threshold_of_minus_zero_is_zero(backend, dtype):
-    boxes, scores = random_boxes(2000, 100, 100).to(dtype), torch.rand(2000)
+    boxes, scores = random_boxes(2000, (8, 40), (100, 100)).to(dtype), torch.rand(2000)
     assert backend.nms(boxes, scores, -0.0).equal(backend.nms(boxes, scores, 0.0))

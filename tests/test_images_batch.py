@@ -1,5 +1,8 @@
 """resize_batch."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
+import torch_ops
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, assert_rounded
 from tests.reference import images as reference
 
@@ -159,3 +163,20 @@ def test_threads_share_one_image(backend, set_threads, antialias):
 def test_a_wrong_argument_is_named(backend, change, message):
     with pytest.raises(ValueError, match=f"^resize_batch: .*{message}"):
         backend.resize_batch(**{"images": torch.ones(1, 3, 4, 4), "output_size": 8} | change)
+
+
+FIRST_CALL_UNDER_A_MODE = """
+import sys, torch, torch_ops
+from torch._dispatch.python import enable_python_dispatcher
+image, expected = torch.load(sys.argv[1])
+with enable_python_dispatcher():
+    assert torch_ops.resize_batch(image, (77, 99))[0].equal(expected)
+"""
+
+
+def test_the_rounding_does_not_depend_on_the_first_calls_modes(tmp_path):
+    image = torch.rand(1, 3, 20, 24)
+    torch.save((image, torch_ops.resize_batch(image, (77, 99))[0]), tmp_path / "case.pt")
+    subprocess.run(
+        [sys.executable, "-c", FIRST_CALL_UNDER_A_MODE, tmp_path / "case.pt"], check=True
+    )

@@ -4,6 +4,8 @@
 
 #include <torch/csrc/stable/ops.h>
 
+#include <future>
+
 #include "binding/tensor.h"
 #include "pool/resample/axis.h"
 
@@ -49,7 +51,8 @@ inline resample::Rounding probe_rounding() {
 inline resample::Rounding torchs_rounding(Device device, bool antialias) {
   if (antialias) return resample::Rounding::kTwice;
   if (!device.is_cpu()) return resample::Rounding::kFused;
-  static const resample::Rounding on_cpu = probe_rounding();
+  // On a fresh thread, since the modes of this one may send torch to another implementation.
+  static const resample::Rounding on_cpu = std::async(std::launch::async, probe_rounding).get();
   return on_cpu;
 }
 

@@ -9,4 +9,6 @@ add_executable(run_model run_model.cpp)
 target_compile_features(run_model PRIVATE cxx_std_20)
 target_include_directories(run_model SYSTEM PRIVATE ${TORCH}/include)
 target_link_directories(run_model PRIVATE ${TORCH}/lib)
-target_link_libraries(run_model PRIVATE torch_cpu c10 ${CMAKE_DL_LIBS})
+# A package needs libtorch itself to be loaded, though this program calls nothing in it.
+target_link_options(run_model PRIVATE -Wl,--no-as-needed)
+target_link_libraries(run_model PRIVATE torch torch_cpu c10 ${CMAKE_DL_LIBS})

@@ -1,6 +1,8 @@
 """What keeps an exported or compiled detector valid for every size of image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -31,6 +33,23 @@ def needs_gradient(tensors: list[Tensor]) -> bool:
         if is_exporting():
             return torch.is_grad_enabled() and not torch.onnx.is_in_onnx_export()
     return torch.is_grad_enabled() and any([each.requires_grad for each in tensors])
+
+
+_expects_table = ContextVar("_expects_table", default=False)
+
+
+@contextmanager
+def expecting_the_translation_table() -> Iterator[None]:
+    token = _expects_table.set(True)
+    try:
+        yield
+    finally:
+        _expects_table.reset(token)
+
+
+def may_lack_the_translation_table() -> bool:
+    """Whether this is an ONNX export that might know torchvision's operators and not ours."""
+    return torch.onnx.is_in_onnx_export() and (is_dynamo_compiling() or not _expects_table.get())
 
 
 # Their results do not depend on the choices that they make by size: a kernel, or view or copy.

@@ -9,6 +9,7 @@ from torchvision.ops.poolers import MultiScaleRoIAlign as TorchvisionsPooler
 from torch_ops._arguments import pair
 from torch_ops._call import call
 from torch_ops._labelled import unlabelled
+from torch_ops.detection._exporting import may_lack_the_translation_table
 from torch_ops.detection._levels import (
     fill_gaps,
     infer_scale,
@@ -64,8 +65,7 @@ class MultiScaleRoIAlign(TorchvisionsPooler, Stage):
                 if not torch.is_autocast_enabled(features[0].device.type):
                     boxes = [each.to(features[0].dtype) for each in boxes]
                 return super().forward(x, boxes, image_shapes)
-            # ONNX knows torchvision's operator without a translation table.
-            is_ours &= not needs_torchvision(features[0]) and not torch.onnx.is_in_onnx_export()
+            is_ours &= not needs_torchvision(features[0]) and not may_lack_the_translation_table()
 
         scales, mapper, rises = self.scales, self.map_levels, False
         if scales is None or mapper is None:

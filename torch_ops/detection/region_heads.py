@@ -9,6 +9,7 @@ from torchvision.models.detection.roi_heads import RoIHeads as TorchvisionsHeads
 
 from torch_ops.detection._boxes import weights_of
 from torch_ops.detection._convolutions import SafeConvolutions
+from torch_ops.detection._exporting import expecting_the_translation_table
 from torch_ops.detection._heads import add_keypoints, add_masks
 from torch_ops.detection._losses import have_plain_types, mask_loss
 from torch_ops.detection._matching import labels_of, match
@@ -47,9 +48,10 @@ class RoIHeads(TorchvisionsHeads, Stage):
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not torch.compiler.is_compiling() or torch.onnx.is_in_onnx_export():
+        if not torch.compiler.is_compiling():
             return super().__call__(*args, **kwargs)
-        with SafeConvolutions():
+        is_for_onnx = torch.onnx.is_in_onnx_export() and not torch.compiler.is_dynamo_compiling()
+        with expecting_the_translation_table() if is_for_onnx else SafeConvolutions():
             return super().__call__(*args, **kwargs)
 
     def assign_targets_to_proposals(

@@ -56,6 +56,11 @@ def _as_float(op_name: str, levels: Sequence[Value]) -> list[Value]:
     return [op.Cast(each, to=FLOAT) for each in levels]
 
 
+def _narrow(bound: float) -> float:
+    """The exporter warns of a constant that overflows float32."""
+    return -math.inf if bound < -3.5e38 else bound
+
+
 def _is_finite(values: Value) -> Value:
     return op.Less(op.Abs(values), constant_like(math.inf, values))
 
@@ -100,7 +105,9 @@ def _suppressed(
         limit = op.Sub(op.Gather(sizes, table["image"]), plus)
         low, high = (op.Min(op.Max(each, constant_like(0, each)), limit) for each in corners)
     box = op.Concat(low, high, axis=1)
-    is_large = op.GreaterOrEqual(op.Add(op.Sub(high, low), plus), constant_like(min_size, low))
+    is_large = op.GreaterOrEqual(
+        op.Add(op.Sub(high, low), plus), constant_like(_narrow(min_size), low)
+    )
     is_large = op.And(columns(is_large, 0, 1), columns(is_large, 1, 2))
     table = table | {"box": box, "extent": op.Concat(low, op.Add(high, plus), axis=1)}
     table = _where(table, op.And(is_large, finite_rows(box)))
@@ -195,7 +202,9 @@ def _pairs_above(
     floor = threshold
     if sigmoid:
         floor = _lowest_logit(max(threshold, 0) ** 2 if centerness else threshold)
-    flat, classes, count = op.Reshape(values, ints(-1)), size_of(values, 2), size_of(values, 1)
+    flat = op.Reshape(values, ints(-1))
+    # ONNX Runtime refuses a divisor of 0 even where there is nothing to divide.
+    count, classes = (op.Max(size_of(values, axis), ints(1)) for axis in (1, 2))
     pair = positions_of(op.GreaterOrEqual(flat, constant_like(floor, flat)))
     row, score = op.Div(pair, classes), op.Gather(flat, pair)
     if sigmoid:
@@ -262,7 +271,7 @@ def select_detections(
         _as_float("select_detections", each) for each in (scores, boxes, anchors, centerness)
     )
     values = op.Concat(*scores, axis=1)
-    table = _ranked(_pairs_above(score_threshold, values, sigmoid, centerness))
+    table = _ranked(_pairs_above(_narrow(score_threshold), values, sigmoid, centerness))
     if best_class_only:
         table = _first_of_each(table, table["row"], 1)
     table["codes"] = _rows_of(table, boxes, box_keys)
