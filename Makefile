@@ -5,7 +5,8 @@ TORCH ?= torch
 BIN := $(CURDIR)/.venv/bin
 NEWEST := $(CURDIR)/.venv-newest/bin
 SOURCES = $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
-IN_VENV := PATH="$(BIN):$$PATH"
+# Without MAKEFLAGS, ninja does not look for the job server of `make --jobs`.
+IN_VENV := MAKEFLAGS= PATH="$(BIN):$$PATH"
 # The processes share the cores, so idle threads must not spin.
 PYTEST := OMP_WAIT_POLICY=passive python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
