@@ -49,6 +49,17 @@ def exported(kind, example=None):
     return torch.export.export(accelerated, (example,), dynamic_shapes=ANY_SIZE)
 
 
+def in_onnx_runtime(*arguments, **options):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    table = torch_ops.onnx.translation_table()
+    program = torch.onnx.export(
+        *arguments, custom_translation_table=table, verbose=False, **options
+    )
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    name = session.get_inputs()[0].name
+    return lambda image: map(torch.tensor, session.run(None, {name: image.numpy()}))
+
+
 @each_kind
 @torch.no_grad()
 def test_export(kind):
@@ -61,6 +72,23 @@ def test_aotinductor(kind, tmp_path):
     path = str(tmp_path / "detector.pt2")
     torch._inductor.aoti_compile_and_package(exported(kind), package_path=path)
     assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["Keypoint", "FCOS"])
+@pytest.mark.parametrize("route", ["export", "aotinductor", "onnx", "compile"])
+def test_with_gradients_enabled(kind, route, tmp_path):
+    if route == "compile":
+        return assert_right_on_other_images(compiled(kind, "aot_eager"), kind)
+    program, path = exported(kind), str(tmp_path / "detector.pt2")
+    if route == "export":
+        program = reloaded(program)
+    elif route == "onnx":
+        program = in_onnx_runtime(program)
+    else:
+        torch._inductor.aoti_compile_and_package(program, package_path=path)
+        program = torch._inductor.aoti_load_package(path)
+    assert_right_on_other_images(program, kind)
 
 
 @torch.no_grad()
@@ -110,16 +138,6 @@ def test_compile(kind):
 @each_kind
 @torch.no_grad()
 def test_onnx(kind):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    program = torch.onnx.export(
-        flat(torch_ops.accelerate(detector(kind))),
-        (images()[0],),
-        dynamic_shapes=ANY_SIZE,
-        custom_translation_table=torch_ops.onnx.translation_table(),
-        verbose=False,
-    )
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
-    name = session.get_inputs()[0].name
-    assert_right_on_other_images(
-        lambda image: map(torch.tensor, session.run(None, {name: image.numpy()})), kind
-    )
+    model = flat(torch_ops.accelerate(detector(kind)))
+    program = in_onnx_runtime(model, (images()[0],), dynamic_shapes=ANY_SIZE)
+    assert_right_on_other_images(program, kind)

@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import subprocess
 import sys
 import warnings
 from operator import attrgetter
@@ -281,3 +282,17 @@ def test_a_model_that_has_already_run_keeps_our_pooler():
     expected = model(images())
     assert_same_detections(torch_ops.accelerate(model)(images()), expected)
     assert "multiscale_roi_align" in operators_run(lambda: model(images()))
+
+
+PATCHED_BEFORE_IMPORT = """
+import functools
+from torchvision.models.detection.transform import GeneralizedRCNNTransform as Transform
+def wrapped(plain):
+    return functools.wraps(plain)(lambda *arguments: plain(*arguments))
+Transform.forward = wrapped(Transform.forward)
+import torch_ops.detection
+"""
+
+
+def test_a_forward_may_be_patched_before_our_import():
+    subprocess.run([sys.executable, "-c", PATCHED_BEFORE_IMPORT], check=True)

@@ -64,6 +64,8 @@ def replaced(owner: Any, *names: str) -> str | None:
 
 def renamed(method: Any, name: str) -> Any:
     """A copy of torchvision's method for a subclass to hold, since TorchScript has no super()."""
+    if not _is_genuine(method, "forward"):  # patched before our import, so never called
+        return method
     copy = FunctionType(method.__code__, method.__globals__, name, method.__defaults__)
     copy.__annotations__ = method.__annotations__
     return copy
