@@ -66,9 +66,10 @@ def random_call(draw):
 
 def test_random_calls(backend):
     draw, found = random.Random(0), 0
-    for _ in range((1 if backend.cuda_kernels else 3) * settings().max_examples):
+    calls = (1 if backend.cuda_kernels else 3) * settings().max_examples
+    for _ in range(calls):
         found += (assert_as_the_reference(backend, **random_call(draw))[2] >= 0).sum()
-    assert found > 100
+    assert found > calls
 
 
 @pytest.mark.parametrize("top_n_per", ["image", "level", "class"])
