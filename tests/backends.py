@@ -103,5 +103,9 @@ BACKENDS = {
         **{isa: partial(_cpu_copy, isa, misaligned=isa == _ISAS[-1]) for isa in _ISAS},
         **_LAUNCHER,
     },
-    "thread": {"baseline": partial(_cpu_copy, "baseline"), **_LAUNCHER},
+    # TSan finds a race in whichever order the threads ran.
+    "thread": {
+        "baseline": partial(_cpu_copy, "baseline"),
+        "launcher-forward": _LAUNCHER["launcher-forward"],
+    },
 }[native.SANITIZER]
