@@ -17,6 +17,8 @@ from tests.reference import engines
 from tests.reference.engines import Peer
 from tests.reference.shapes import cuboids, rotated_boxes
 
+_CAN_IMPORT_MONAI = hasattr(torch.jit, "interface")
+
 
 def _for_powerboxes(boxes: Tensor) -> Any:
     """It takes float64, and turns clockwise."""
@@ -89,7 +91,7 @@ def _cuboid_nms(count: int, threshold: float = 0.3) -> Case:
         inputs = cuboids(count, (8, 64)).to(device), torch.rand(count, device=device)
 
         def monai() -> Peer | None:
-            if device.type != "cpu":
+            if device.type != "cpu" or not _CAN_IMPORT_MONAI:
                 return None
             box_utils = import_module("monai.data.box_utils")
             return Peer(partial(box_utils.non_max_suppression, *inputs, threshold))
@@ -110,7 +112,7 @@ def _cuboid_matching(truths: int, grid: tuple[int, int, int]) -> Case:
         options = {"high_threshold": 0.4, "low_threshold": 0.2}
 
         def monai() -> Peer | None:
-            if device.type != "cpu":
+            if device.type != "cpu" or not _CAN_IMPORT_MONAI:
                 return None
             box_utils = import_module("monai.data.box_utils")
             matcher = Matcher(**options)

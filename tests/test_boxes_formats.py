@@ -9,7 +9,7 @@ from torchvision.models.detection._utils import Matcher
 from torchvision.ops import box_convert
 
 import torch_ops
-from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
+from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, needs_torchscript
 from tests.reference import boxes as reference
 from tests.reference.shapes import cuboids, rotated_boxes
 
@@ -136,6 +136,7 @@ def test_iou_in_three_dimensions(backend, dtype, layout):
     assert_equal(ious, reference.aligned_iou(first, second))
 
 
+@needs_torchscript  # MONAI does, to be imported
 def test_three_dimensions_are_monais():
     monai = pytest.importorskip("monai.data.box_utils")
     boxes, scores = cuboids(200, (30, 90)), torch.rand(200)

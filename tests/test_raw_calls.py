@@ -105,5 +105,7 @@ def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
             answered += 1
             continue
         assert f"{SAMPLES[name].op}: " in refusal
-        assert "out of memory" in refusal or not refusal.startswith("RuntimeError")
+        # On torch 2.15 and later Python restores the type, and a call with no tensor skips Python.
+        if any(isinstance(each, torch.Tensor) for each in tree_leaves(arguments)):
+            assert "out of memory" in refusal or not refusal.startswith("RuntimeError")
     assert answered > 0
