@@ -82,9 +82,10 @@ def batch_of(
         # A model that has no other operator of ours needs no translation table.
         is_ours = is_ours and not torch.onnx.is_in_onnx_export()
     if is_ours:
-        return resize_batch(images, [height, width], sizes, mean=mean, std=std, dtype=first.dtype)[
-            0
-        ]
+        batch, _ = resize_batch(
+            images, [height, width], sizes, mean=mean, std=std, dtype=first.dtype
+        )
+        return batch
     shift = torch.tensor(mean, dtype=first.dtype, device=first.device).view(-1, 1, 1)
     spread = torch.tensor(std, dtype=first.dtype, device=first.device).view(-1, 1, 1)
     padded: list[Tensor] = []

@@ -75,11 +75,15 @@ def argsort(keys: Value, descending: bool) -> Value:
     return op.Gather(order, positions_of(op.Less(order, size_of(keys, 0))))
 
 
+def is_finite(values: Value) -> Value:
+    size = op.Abs(values)
+    return op.Less(size, constant_like(math.inf, size))
+
+
 def finite_rows(table: Value) -> Value:
     """`[K, 1]`, whether a row of `[K, 4]` floats holds neither NaN nor inf."""
-    size = op.Abs(table)
-    is_finite = op.Less(size, constant_like(math.inf, size))
-    return reduce(op.And, (columns(is_finite, index, index + 1) for index in range(4)))
+    finite = is_finite(table)
+    return reduce(op.And, (columns(finite, index, index + 1) for index in range(4)))
 
 
 def working_type(tensor: Value) -> ir.DataType:

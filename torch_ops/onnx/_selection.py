@@ -20,6 +20,7 @@ from torch_ops.onnx._graph import (
     counting_to,
     finite_rows,
     ints,
+    is_finite,
     positions_of,
     refuse,
     size_of,
@@ -59,10 +60,6 @@ def _as_float(op_name: str, levels: Sequence[Value]) -> list[Value]:
 def _narrow(bound: float) -> float:
     """The exporter warns of a constant that overflows float32."""
     return -math.inf if bound < -3.5e38 else bound
-
-
-def _is_finite(values: Value) -> Value:
-    return op.Less(op.Abs(values), constant_like(math.inf, values))
 
 
 def _halves(boxes: Value) -> tuple[Value, Value]:
@@ -142,14 +139,14 @@ def _best_of_level(top_n: int, level: int, scores: Value, deltas: Value, anchors
     anchors = op.Tile(op.Reshape(anchors, ints(-1, 4)), ints(images, 1))
     is_sound = op.Reshape(op.And(finite_rows(deltas), finite_rows(anchors)), ints(-1))
     nothing = constant_like(-math.inf, scores)
-    scores = op.Where(op.And(is_sound, _is_finite(scores)), scores, nothing)
+    scores = op.Where(op.And(is_sound, is_finite(scores)), scores, nothing)
     # TopK may not be asked for nothing.
     scores = op.Pad(op.Reshape(scores, ints(images, count), allowzero=1), ints(0, 0, 0, 1), nothing)
     best, index = op.TopK(scores, op.Min(size_of(scores, 1), ints(top_n)))
     image = op.Expand(op.Unsqueeze(counting_to(images), ints(1)), op.Shape(index))
     table = {"score": best, "image": image, "row": op.Add(op.Mul(image, count), index)}
     table = {name: op.Reshape(column, ints(-1)) for name, column in table.items()}
-    table = _where(table, _is_finite(table["score"]))
+    table = _where(table, is_finite(table["score"]))
     group = op.Add(op.Mul(table["image"], ints(8)), ints(level))
     return table | {"group": group} | _taken({"deltas": deltas, "anchors": anchors}, table["row"])
 
@@ -220,7 +217,7 @@ def _pairs_above(
         "index": op.Mod(row, count),
     }
     passes = op.Greater(score, constant_like(threshold, score))
-    return _where(table, op.And(passes, _is_finite(score)))
+    return _where(table, op.And(passes, is_finite(score)))
 
 
 def _rows_of(table: Table, levels: Sequence[Value], keys: Sequence[str]) -> Value:
