@@ -1,10 +1,12 @@
 """Each of the CPU's routes, forced, so that retuning the costs cannot leave one untested."""
 
+from math import inf, nan
+
 import pytest
 import torch
 from torchvision.ops import roi_align
 
-from tests.helpers import LAYOUTS, assert_equal, assert_rounded
+from tests.helpers import LAYOUTS, assert_equal, assert_rounded, random_rois
 from tests.pooling import each_method, rois_for
 from tests.reference import region_pool as reference
 
@@ -19,42 +21,71 @@ ROUTES = {
 }
 
 
+def forced(backend, route, op, *arguments, **options):
+    if backend.cuda_kernels:
+        pytest.skip("these are the CPU's routes")
+    backend.force_route(route)
+    try:
+        result = getattr(backend, op)(*arguments, **options)
+    finally:
+        runs = backend.force_route("")
+    assert runs >= 1
+    return result
+
+
 @pytest.mark.parametrize("route", ROUTES)
 @each_method
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_a_forced_route_gives_the_same_bits(backend, route, op, mode, dtype):
-    if backend.cuda_kernels:
-        pytest.skip("these are the CPU's routes")
     layout, channels = ROUTES[route]
     features = LAYOUTS[layout](torch.randn(2, channels, 11, 21).to(dtype))
     rois = rois_for(mode, 6, features.shape)
-
-    def pool(**options):
-        return getattr(backend, op)(features, rois, (3, 5), mode=mode, **options)
-
-    backend.force_route(route)
-    try:
-        forced = pool(), pool(channels_last=True)
-    finally:
-        runs = backend.force_route("")
-    assert runs >= 2
-    assert_equal(forced, (pool(), pool()))
-    assert_rounded(forced[0], getattr(reference, op)(features, rois, (3, 5), mode=mode))
+    arguments = features, rois, (3, 5)
+    results = tuple(
+        forced(backend, route, op, *arguments, mode=mode, channels_last=channels_last)
+        for channels_last in (False, True)
+    )
+    assert_equal(results, (getattr(backend, op)(*arguments, mode=mode),) * 2)
+    assert_rounded(results[0], getattr(reference, op)(*arguments, mode=mode))
 
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_few_samples_of_wide_boxes(backend, route):
-    if backend.cuda_kernels:
-        pytest.skip("these are the CPU's routes")
     layout, channels = ROUTES[route]
     features = LAYOUTS[layout](torch.randn(1, channels, 2, 6000))
     # The last box runs backwards, from a sample in the map's last vector.
     rois = torch.tensor([[0, 3, 0, 5900, 2], [0, 4000, 0, 8000, 1], [0, 7200, 0, 0, 2.0]])
-    backend.force_route(route)
-    try:
-        forced = backend.roi_align(features, rois, (2, 3), 1, 1, True)
-    finally:
-        runs = backend.force_route("")
-    assert runs >= 1
-    assert_equal(forced, backend.roi_align(features, rois, (2, 3), 1, 1, True))
-    torch.testing.assert_close(forced, roi_align(features, rois, (2, 3), 1, 1, True))
+    arguments = features, rois, (2, 3), 1, 1, True
+    result = forced(backend, route, "roi_align", *arguments)
+    assert_equal(result, backend.roi_align(*arguments))
+    torch.testing.assert_close(result, roi_align(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [
+        ("roi_pool", {}),
+        *(
+            ("roi_align", {"sampling_ratio": ratio, "aligned": aligned})
+            for ratio in (0, 1, 6)
+            for aligned in (False, True)
+        ),
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16], ids=str)
+def test_a_box_in_each_lane_gives_the_same_bits(backend, op, options, dtype):
+    features = LAYOUTS["stepped"](torch.randn(3, 3, 13, 29).to(dtype))
+    features[0, 0, 5, 7], features[1, 1, :, 0], features[2, 2, 6] = nan, inf, -inf
+    rois = random_rois(200, features.shape, margin=3)
+    rois[100:, 3:] = rois[100:, 1:3] + 4 * torch.rand(100, 2)
+    rois[::3] = (rois[::3] * 2).round() / 2  # samples on pixels, and halves to round
+    # Between the others lie boxes that no lane takes.
+    rois[5, 0], rois[6, 1], rois[7, 3], rois[8, 4], rois[9, 1] = -1, nan, 1e9, -2, -1e9
+
+    def pool(route, size, **layout):
+        return forced(backend, route, op, features, rois, size, **options, **layout)
+
+    for size in (1, 1), (2, 3):
+        expected = pool("direct", size)
+        assert_equal(pool("across", size), expected)
+        assert_equal(pool("across", size, channels_last=True), expected)

@@ -13,6 +13,9 @@ inline constexpr double kPlanBox = 500, kPlanTap = 50;
 inline constexpr double kDirectBin = 8, kDirectPiece = 2;
 inline constexpr int kPieceBytes = 16;
 
+// Across boxes: for a box, each of its output rows and columns, and a pixel of one channel.
+inline constexpr double kAcrossBox = 50, kAcrossSide = 30, kAcrossPixel = 1.5;
+
 // The routes by lines: their set-up for a box, and for each of its output rows and columns.
 inline constexpr double kLinesBox = 500, kLinesSide = 20;
 // And what they do after reducing along y.

@@ -2,8 +2,6 @@
 
 namespace torch_ops::pool::TORCH_OPS_ISA {
 
-using namespace simd::TORCH_OPS_ISA;
-
 // Lanes past the `present` channels read the last again.
 template <class T, size_t... kLane>
 class Planes {
@@ -17,6 +15,12 @@ class Planes {
 
   TORCH_OPS_INLINE Lanes read(int64_t offset) const {
     return Lanes{load_real<Real>(planes_[kLane] + offset)...};
+  }
+
+  static TORCH_OPS_INLINE void write(Real* target, int64_t stride, int64_t present, Lanes lanes) {
+    Real values[sizeof...(kLane)];
+    store(values, lanes);
+    ((target[smaller<int64_t>(kLane, present - 1) * stride] = values[kLane]), ...);
   }
 
  private:

@@ -1,27 +1,14 @@
-// The one inner loop of region pooling: reduce one bin's taps along one axis, at many positions.
+// The inner loop of the routes by lines: reduce one bin's taps along one axis, at many positions.
 // Compiled once per instruction set.
 
 namespace torch_ops::pool::TORCH_OPS_ISA {
 
-using namespace simd::TORCH_OPS_ISA;
-
-#include "pool/reduction.h"
-
-inline constexpr auto kCounting = [] {
-  std::array<int32_t, 256> numbers{};
-  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<int32_t>(i);
-  return numbers;
-}();
-
 // A grid of positions to reduce at. The source of (outer, inner, tap) is
-//   source[outer_indices[outer] * outer_stride + inner * inner_stride + (pixel & mask) *
-//   tap_stride]
-template <class T>
+//   source[outer_indices[outer] * outer_stride + inner * inner_stride + pixel * tap_stride]
 struct Sweep {
-  const T* source;
-  const int32_t* outer_indices;  // kCounting for a plain stride
+  const void* source;
+  const int32_t* outer_indices;
   int64_t outer_count, outer_stride, inner_count, inner_stride, tap_stride;
-  int32_t pixel_mask;  // wraps rows around the staging ring
   int64_t target_outer_stride, target_inner_stride;
 };
 
@@ -32,10 +19,10 @@ struct FewTaps {
   int64_t offsets[kCount];
   V weights[kCount];
 
-  TORCH_OPS_INLINE FewTaps(const Sweep<T>& sweep, const Tap<RealFor<T>>* taps) {
+  TORCH_OPS_INLINE FewTaps(const Tap<RealFor<T>>* taps, int64_t tap_stride) {
     TORCH_OPS_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      offsets[i] = (taps[i].pixel & sweep.pixel_mask) * sweep.tap_stride;
+      offsets[i] = taps[i].pixel * tap_stride;
       weights[i] = broadcast<V>(taps[i].weight);
     }
   }
@@ -46,7 +33,7 @@ struct FewTaps {
     for (int v = 0; v < kVectors; ++v, target += target_stride) {
       const T* const from = source(v);
       V total = load_real<V>(from + offsets[0]);
-      if constexpr (kReduction != Reduction::kMax) total *= weights[0];
+      if constexpr (kReduction == Reduction::kSum) total = multiply_add(weights[0], total, V{});
       TORCH_OPS_UNROLL
       for (int i = 1; i < kCount; ++i) {
         total = fold<kReduction>(total, weights[i], load_real<V>(from + offsets[i]));
@@ -63,7 +50,6 @@ struct ManyTaps {
   using Real = RealFor<T>;
   Taps<Real> bin;
   int64_t tap_stride;
-  int32_t pixel_mask;
 
   template <int kVectors, class Source>
   TORCH_OPS_INLINE void reduce(Source source, Real* target, int64_t target_stride) const {
@@ -78,7 +64,7 @@ struct ManyTaps {
       TORCH_OPS_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const auto value = [&](int i) {
-          return load_real<V>(source(v) + (tap[i].pixel & pixel_mask) * tap_stride);
+          return load_real<V>(source(v) + tap[i].pixel * tap_stride);
         };
         const V weight = broadcast<V>(tap->weight);
         if constexpr (kPairs) {
@@ -97,23 +83,24 @@ struct ManyTaps {
 
 // Takes four positions at a time, whose sums are independent and share the cost of reading a tap.
 template <bool kDense, class T, class Reducer>
-TORCH_OPS_INLINE void sweep_with(const Sweep<T> sweep, const Reducer reducer, RealFor<T>* target,
+TORCH_OPS_INLINE void sweep_with(const Sweep sweep, const Reducer reducer, RealFor<T>* target,
                                  Prefetcher& shared_prefetcher) {
   constexpr int kUnroll = 4, kWidth = kLanes<RealFor<T>>;
   const int64_t from_step = kDense ? kWidth : sweep.inner_stride;
   const int64_t to_step = kDense ? kWidth : sweep.target_inner_stride;
+  const T* const source = static_cast<const T*>(sweep.source);
   const auto offset = [&](int64_t outer) {
     return sweep.outer_indices[outer] * sweep.outer_stride;
   };
   Prefetcher prefetcher = shared_prefetcher;  // a copy stays in registers
-  const auto reduce_four = [&](auto source, RealFor<T>* to, int64_t stride) {
-    reducer.template reduce<kUnroll>(source, to, stride);
+  const auto reduce_four = [&](auto from, RealFor<T>* to, int64_t stride) {
+    reducer.template reduce<kUnroll>(from, to, stride);
     for (int i = 0; i < ceil_div(kVectorBytes, 32); ++i) prefetcher.step();
   };
 
   const int64_t unrolled = sweep.inner_count / kUnroll * kUnroll;
   for (int64_t outer = 0; outer < (unrolled > 0 ? sweep.outer_count : 0); ++outer) {
-    const T* from = sweep.source + offset(outer);
+    const T* from = source + offset(outer);
     RealFor<T>* to = target + outer * sweep.target_outer_stride;
     for (int64_t left = unrolled; left > 0; left -= kUnroll) {
       reduce_four([&](int v) { return from + v * from_step; }, to, to_step);
@@ -122,7 +109,7 @@ TORCH_OPS_INLINE void sweep_with(const Sweep<T> sweep, const Reducer reducer, Re
     }
   }
   for (int64_t inner = unrolled; inner < sweep.inner_count; ++inner) {
-    const T* from = sweep.source + inner * from_step;
+    const T* from = source + inner * from_step;
     RealFor<T>* to = target + inner * to_step;
     int64_t outer = 0;
     for (; Reducer::kLong && outer + kUnroll <= sweep.outer_count; outer += kUnroll) {
@@ -143,22 +130,22 @@ TORCH_OPS_INLINE void sweep_with(const Sweep<T> sweep, const Reducer reducer, Re
 // V is RealFor<T> or a vector of it. kDense promises that the inner axis steps from one vector to
 // the next.
 template <Reduction kReduction, class V, bool kDense, class T>
-[[gnu::noinline, gnu::flatten]] void reduce_taps(const Sweep<T>& sweep, Taps<RealFor<T>> bin,
-                                                 RealFor<T>* target, Prefetcher& prefetcher) {
-  const auto run = [&](auto reducer) { sweep_with<kDense>(sweep, reducer, target, prefetcher); };
+[[gnu::flatten]] void reduce_taps(const Sweep& sweep, Taps<RealFor<T>> bin, RealFor<T>* target,
+                                  Prefetcher& prefetcher) {
+  const auto run = [&](auto reducer) { sweep_with<kDense, T>(sweep, reducer, target, prefetcher); };
   if constexpr (kReduction == Reduction::kSum || kReduction == Reduction::kMax) {
     switch (bin.count) {
       case 1:
-        return run(FewTaps<kReduction, V, 1, T>(sweep, bin.taps));
+        return run(FewTaps<kReduction, V, 1, T>(bin.taps, sweep.tap_stride));
       case 2:
-        return run(FewTaps<kReduction, V, 2, T>(sweep, bin.taps));
+        return run(FewTaps<kReduction, V, 2, T>(bin.taps, sweep.tap_stride));
       case 3:
-        return run(FewTaps<kReduction, V, 3, T>(sweep, bin.taps));
+        return run(FewTaps<kReduction, V, 3, T>(bin.taps, sweep.tap_stride));
       case 4:
-        return run(FewTaps<kReduction, V, 4, T>(sweep, bin.taps));
+        return run(FewTaps<kReduction, V, 4, T>(bin.taps, sweep.tap_stride));
     }
   }
-  run(ManyTaps<kReduction, V, T>{bin, sweep.tap_stride, sweep.pixel_mask});
+  run(ManyTaps<kReduction, V, T>{bin, sweep.tap_stride});
 }
 
 }  // namespace torch_ops::pool::TORCH_OPS_ISA

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <climits>
-#include <tuple>
 #include <vector>
 
+#include "core/sort.h"
 #include "pool/cpu/costs.h"
 #include "pool/region.h"
 #include "pool/samplers.h"
@@ -69,32 +69,33 @@ class Regions {
   void sort() {
     constexpr double kBandPerBoxHeight = 0.7, kMostBandRows = 16;
     double heights = 0;
+    uint32_t map_height = 0, map_width = 0;
     for (const PlacedRegion<Real>& region : regions_) {
+      if (region.kind != RegionKind::kValid) continue;
       const Extent<Real> rows = in_pixels(region, true);
       heights += std::abs(rows.to - rows.from);
+      map_height = larger<uint32_t>(map_height, rows.pixels);
+      map_width = larger<uint32_t>(map_width, map_of(params_, region).width);
     }
     band_rows_ = static_cast<int>(
         clamped<double>(heights / regions_.size() * kBandPerBoxHeight, 1, kMostBandRows));
-    struct Key {
-      uint64_t map, position;
-      int64_t row;
+    const auto key_of = [&, bands = map_height / band_rows_ + 1](const Region<Real>& region) {
+      const auto y =
+          static_cast<uint32_t>(clamped<Real>(in_pixels(region, true).to, 0, map_height));
+      const auto x =
+          static_cast<uint32_t>(clamped<Real>(in_pixels(region, false).from, 0, map_width));
+      const uint64_t map = static_cast<uint64_t>(region.image) * params_.level_count + region.level;
+      // Should it wrap, the order is only slower.
+      return static_cast<int64_t>(((map * bands + y / band_rows_) * (map_width + 1) + x) &
+                                  INT64_MAX);
     };
-    std::vector<Key> keys;
-    keys.reserve(regions_.size());
-    for (const PlacedRegion<Real>& region : regions_) {
-      const auto pixel = [](Real at) { return static_cast<uint64_t>(clamped<Real>(at, 0, 1e8)); };
-      const uint64_t map = static_cast<uint64_t>(region.image) * kMaxLevels + region.level;
-      keys.push_back({region.kind == RegionKind::kValid ? map : ~uint64_t{0},
-                      pixel(in_pixels(region, true).to) / band_rows_ << 32 |
-                          pixel(in_pixels(region, false).from),
-                      region.row});
-    }
-    std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
-      return std::tie(a.map, a.position) < std::tie(b.map, b.position);
-    });
+    std::vector<Keyed> keys(regions_.size());
+    for (const PlacedRegion<Real>& region : regions_)
+      keys[region.row] = {region.kind == RegionKind::kValid ? key_of(region) : -1, region.row};
+    sort_by_key(keys);
     std::vector<PlacedRegion<Real>> sorted;
     sorted.reserve(keys.size());
-    for (const Key& key : keys) sorted.push_back(regions_[key.row]);
+    for (const Keyed& key : keys) sorted.push_back(regions_[key.index]);
     regions_ = std::move(sorted);
   }
 

@@ -2,10 +2,8 @@
 // slab of channels. Compiled once per instruction set.
 
 // clang-format off
-#include "pool/cpu/reduce_simd.h"
-#include "pool/cpu/output_simd.h"
+#include "pool/cpu/fold_simd.h"
 #include "pool/cpu/planes_simd.h"
-#include "pool/cpu/staging_simd.h"
 // clang-format on
 
 namespace torch_ops::pool::TORCH_OPS_ISA {
@@ -205,7 +203,7 @@ class RotatedWorker {
         router_{params, kWidth, sizeof(Real), schedule.regions().band_rows(), staging_bytes},
         workspace_(Workspace<Real>::of_this_thread()),
         table_(*new (workspace_.lines.template reserve<SampleTable<Real>>(1)) SampleTable<Real>),
-        output_(make_output<Real>(params, workspace_.spare)) {}
+        output_(params, workspace_.spare) {}
 
   ~RotatedWorker() { workspace_.release_if_large(); }
 
@@ -213,7 +211,7 @@ class RotatedWorker {
     for (int64_t next = task.boxes.begin; next < task.boxes.end;) {
       const PlacedRegion<Real>& first = schedule_.regions()[next];
       if (first.kind != RegionKind::kValid) {
-        output_->fill({first.row, task.channels, task.rows}, filler<Real>(first.kind));
+        output_.fill({first.row, task.channels, task.rows}, filler<Real>(first.kind));
         ++next;
         continue;
       }
@@ -274,11 +272,12 @@ class RotatedWorker {
     Addressing pixels{map_.height, map_.width, map_.row_stride, map_.column_stride, -1};
     Slab slab{planes, nullptr, count, run.route == Route::kInterleaved ? count / kWidth : 0,
               count == 1 ? 1 : round_up<int64_t>(count, kPieceLanes<Real>)};
-    std::optional<StagedRows<T>> staged;
+    std::optional<StagedRows<Real>> staged;
     if (run.route == Route::kStaged) {
-      const Sweep<Real> ring = staged.emplace(workspace_, run, planes, count).sweep();
-      pixels = {map_.height, map_.width, ring.tap_stride, ring.outer_stride, ring.pixel_mask};
-      slab = {planes, ring.source, count, ceil_div(count, kWidth), ring.outer_stride};
+      const Pixels ring = staged.emplace(workspace_, params_, run, channels, kWidth).pixels();
+      pixels = {map_.height, map_.width, ring.row_stride, ring.column_stride, ring.row_mask};
+      slab = {planes, static_cast<const Real*>(ring.data), count, ceil_div(count, kWidth),
+              ring.column_stride};
     }
 
     constexpr int64_t kTileValues = 16384;
@@ -292,7 +291,7 @@ class RotatedWorker {
       if (staged) staged->require(rows_of(region));
       for_each_part(rows, tile_rows, [&](Range<int> part) {
         fill_tile(samplers_[region.row], part, pixels, slab, tile);
-        output_->write({region.row, channels, part}, tile, slab.tile_stride, true);
+        output_.write({region.row, channels, part}, tile, slab.tile_stride, true);
       });
     }
   }
@@ -336,14 +335,14 @@ class RotatedWorker {
   const Router router_;
   Workspace<Real>& workspace_;
   SampleTable<Real>& table_;
-  const std::unique_ptr<Output<Real>> output_;
+  const Output<Real> output_;
 };
 
 template <class T>
 void run_rotated_tasks(const Params& params, const Schedule<RealFor<T>>& schedule,
                        const RotatedSampler<RealFor<T>>* samplers, TaskQueue& queue) {
   RotatedWorker<T> worker(params, schedule, samplers,
-                          staging_bytes_for<T>(params, schedule.workers()));
+                          staging_bytes_for(params, schedule.workers()));
   for (int64_t index; queue.take(index);) worker.run(schedule.task(index));
 }
 

@@ -5,12 +5,22 @@
 #include <cmath>
 
 #include "pool/cpu/costs.h"
+#include "pool/cpu/pixels.h"
 #include "pool/cpu/routes.h"
-#include "pool/params.h"
 
 namespace torch_ops::pool {
 
 inline constexpr int64_t kWidestSlab = 256;  // channels
+
+inline constexpr int64_t kMinStagingBytes = 1 << 20, kMaxStagingBytes = 8 << 20;
+
+// Of one worker. Together, they stage no more than one image's map.
+inline int64_t staging_bytes_for(const Params& params, int64_t workers) {
+  const FeatureMap& map = params.levels[0];
+  const double map_bytes = 1.0 * params.channels * map.height * map.width * bytes_of(params.dtype);
+  return static_cast<int64_t>(
+      clamped<double>(map_bytes / workers, kMinStagingBytes, kMaxStagingBytes));
+}
 
 // Consecutive boxes on one image of one level.
 struct BoxRun {
@@ -51,6 +61,13 @@ struct Footprint {
   }
 };
 
+// Of a box whose bins read this many pixels of each channel.
+inline double direct_cost(const Params& params, int64_t real_bytes, double pixels) {
+  const int64_t pieces = ceil_div<int64_t>(params.channels * real_bytes, cost::kPieceBytes);
+  const double walks = params.channels == 1 ? 1 : cost::kDirectPiece * pieces;
+  return walks * (pixels + cost::kDirectBin * params.output.bins());
+}
+
 struct Router {
   const Params& params;
   int lanes, real_bytes, band_rows;
@@ -65,7 +82,7 @@ struct Router {
 
   bool take_forced(BoxRun& run, const Footprint& reads) const {
     const Route forced = forced_route.load(std::memory_order_relaxed);
-    if (forced == Route::kFill || !take(forced, run, reads)) return false;
+    if (forced == Route::kCheapest || !take(forced, run, reads)) return false;
     ++forced_runs;
     return true;
   }
@@ -79,6 +96,7 @@ struct Router {
   }
 
   bool fits(Route route, const FeatureMap& map) const {
+    if (route == Route::kAcross) return false;  // the schedule decides that
     if (route == Route::kInterleaved) return map.channel_stride == 1 && params.channels >= lanes;
     if (route == Route::kPlanar) return map.width >= lanes && map.column_stride == 1;
     if (route != Route::kPacked) return true;
@@ -92,12 +110,10 @@ struct Router {
     const double count = run.boxes.size(), channels = params.channels;
     const double height = params.output.height, bins = params.output.bins();
     const double y_taps = reads.y_taps / count, blocks = reads.blocks / count;
-    const double walks =
-        channels == 1 ? 1 : kDirectPiece * std::ceil(channels * real_bytes / kPieceBytes);
     const double setup = kLinesBox + kLinesSide * (height + params.output.width);
 
     Route cheapest = Route::kDirect;
-    double least = walks * (y_taps * reads.x_taps / count + kDirectBin * bins);
+    double least = direct_cost(params, real_bytes, y_taps * reads.x_taps / count);
     const auto consider = [&](Route route, double per_channel) {
       const double total = setup + channels * per_channel;
       if (total >= least || !fits(route, *run.map)) return;

@@ -11,7 +11,8 @@ namespace torch_ops::pool {
 
 // All routes add the same numbers in the same order, so the choice never shows in the result.
 enum class Route {
-  kFill,         // padding and boxes that are not finite
+  kCheapest,
+  kAcross,       // a box in each lane: a whole call of small boxes with few channels
   kDirect,       // a bin at a time: too little work to set anything up for
   kInterleaved,  // vectors along the channels of a channels_last map
   kStaged,       // the same, on rows transposed once for many overlapping boxes
@@ -20,14 +21,16 @@ enum class Route {
   kScalar,       // any strides
 };
 
-inline std::atomic<Route> forced_route{Route::kFill};  // kFill leaves the choice to the costs
+constexpr bool is_by_lines(Route route) { return route >= Route::kPlanar; }
+
+inline std::atomic<Route> forced_route{Route::kCheapest};
 inline std::atomic<int64_t> forced_runs{0};
 
 // Has every run take this route if its map allows, or with "" the cheapest again. Returns how many
 // runs took the one that was forced until now.
 inline int64_t force_route(const std::string& name) {
-  constexpr const char* kNames[] = {"",       "direct", "interleaved", "staged",
-                                    "planar", "packed", "scalar"};
+  constexpr const char* kNames[] = {"",       "across", "direct", "interleaved",
+                                    "staged", "planar", "packed", "scalar"};
   const auto found = std::find(std::begin(kNames), std::end(kNames), name);
   Check{"_force_route"}(found != std::end(kNames), "there is no route '", name, "'");
   forced_route = static_cast<Route>(found - kNames);

@@ -1,7 +1,7 @@
 #include <optional>
 
-#include "core/pages.h"
-#include "pool/cpu/workspace.h"
+#include "pool/cpu/output.h"
+#include "pool/cpu/staging.h"
 #include "pool/samplers/rotated.h"
 #include "pool/variants.h"
 

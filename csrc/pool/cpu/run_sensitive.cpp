@@ -1,5 +1,6 @@
 #include "core/pages.h"
 #include "pool/cpu/schedule.h"
+#include "pool/cpu/tap_tables.h"
 #include "pool/samplers/sensitive.h"
 #include "pool/variants.h"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/threads.h"
+#include "pool/cpu/across.h"
 #include "pool/cpu/regions.h"
 #include "pool/cpu/route.h"
 
@@ -19,17 +20,18 @@ struct Task {
 template <class Real>
 class Schedule {
  public:
-  Schedule(const Params& params, const Regions<Real>& regions)
+  Schedule(const Params& params, const Regions<Real>& regions, bool may_go_across = false)
       : params_(params),
         sampler_(traits_of(params.sampling)),
         regions_(regions),
         slab_channels_(best_slab(params)) {
-    split();
+    split(may_go_across);
   }
 
   const Regions<Real>& regions() const { return regions_; }
   // Planar maps are read this many channels at a time.
   int64_t slab_channels() const { return slab_channels_; }
+  bool goes_across() const { return goes_across_; }
   int64_t workers() const { return workers_; }
 
   int64_t task_count() const {
@@ -50,6 +52,7 @@ class Schedule {
  private:
   static constexpr double kMaxGroupTaps = 1 << 17;
   static constexpr int64_t kTasksPerWorker = 4;
+  static constexpr int64_t kWidestVector = 16;  // lanes
 
   struct Estimate {
     double cost;
@@ -90,13 +93,56 @@ class Schedule {
         y_taps + x_taps};
   }
 
-  void split() {
-    double total_cost = 0;
-    // A sample is enough to choose the number of workers and the size of the groups.
+  // A sample is enough to choose the number of workers and the size of the groups.
+  template <class Visit>
+  void for_each_sample(Visit visit) const {
     constexpr int64_t kSamples = 128;
     const int64_t step = ceil_div(params_.box_count, kSamples);
-    for (int64_t i = 0; i < params_.box_count; i += step)
-      total_cost += step * estimate(regions_[i]).cost;
+    for (int64_t i = 0; i < params_.box_count; i += step) visit(regions_[i], step);
+  }
+
+  // Lanes wait for the one with the most taps, so a few boxes at a time count as their largest.
+  void weigh_going_across(double& total_cost) {
+    constexpr int kTogether = 8;
+    const LaneLimits<Real> limits(params_);
+    const Destination& output = params_.output;
+    double across = 0, taps[2] = {};
+    int64_t waiting = 0;
+    const auto add_lanes = [&](int64_t weight) {
+      across += weight * kTogether *
+                (cost::kAcrossBox + cost::kAcrossSide * (output.height + output.width) +
+                 cost::kAcrossPixel * taps[kX] * taps[kY] * output.bins() * params_.channels);
+      taps[kX] = taps[kY] = waiting = 0;
+    };
+    int64_t step = 0;
+    for_each_sample([&](const Region<Real>& region, int64_t weight) {
+      step = weight;
+      if (!limits.admit(region)) {
+        across += weight * 2 * estimate(region).cost;
+        return;
+      }
+      for (const int axis : {kX, kY}) {
+        const Extent<Real> along = extent_of(params_, region, axis == kY);
+        const double pixels = (along.to - along.from) / along.bins + 2;
+        taps[axis] = larger(taps[axis], sampler_.is_adaptive()
+                                            ? pixels
+                                            : smaller<double>(pixels, sampler_.taps_per_bin));
+      }
+      if (++waiting == kTogether) add_lanes(weight);
+    });
+    if (waiting > 0) add_lanes(step);
+    const Route forced = forced_route.load(std::memory_order_relaxed);
+    goes_across_ = forced == Route::kCheapest ? across < total_cost : forced == Route::kAcross;
+    if (forced == Route::kAcross) ++forced_runs;
+    if (goes_across_) total_cost = across;
+  }
+
+  void split(bool may_go_across) {
+    double total_cost = 0;
+    for_each_sample([&](const Region<Real>& region, int64_t weight) {
+      total_cost += weight * estimate(region).cost;
+    });
+    if (may_go_across) weigh_going_across(total_cost);
     workers_ =
         static_cast<int64_t>(clamped<double>(total_cost / cost::kWakeThread, 1, thread_count()));
     const int64_t wanted = workers_ > 1 ? workers_ * kTasksPerWorker : 1;
@@ -106,7 +152,7 @@ class Schedule {
     const int64_t slabs = ceil_div(params_.channels, slab_channels_);
     const bool planar = params_.levels[0].channel_stride != 1;
     const int64_t wanted_groups = planar ? ceil_div(wanted, slabs) : wanted * kTasksPerWorker;
-    form_groups(workers_ > 1 ? total_cost / wanted_groups : total_cost);
+    form_groups(total_cost, workers_ > 1 ? wanted_groups : 1);
     const int64_t groups = group_starts_.size() - 1;
     const int64_t wanted_parts = planar && workers_ > 1 ? slabs : ceil_div(wanted, groups);
     channel_step_ = ceil_div(slabs, wanted_parts) * slab_channels_;
@@ -115,12 +161,20 @@ class Schedule {
         std::min<int64_t>(ceil_div(wanted, groups * channel_parts_), params_.output.height);
   }
 
-  void form_groups(double group_cost) {
-    Estimate group{};
+  void form_groups(double total_cost, int64_t count) {
     group_starts_ = {0};
+    if (goes_across_) {
+      const int64_t size = round_up<int64_t>(ceil_div(params_.box_count, count), kWidestVector);
+      for_each_part(Range<int64_t>{0, params_.box_count}, size,
+                    [&](Range<int64_t> group) { group_starts_.push_back(group.end); });
+      return;
+    }
+    const double group_cost = total_cost / count;
+    Estimate group{};
     for (int64_t i = 0; i < params_.box_count; ++i) {
       const Estimate box = estimate(regions_[i]);
-      group = {group.cost + box.cost, group.taps + box.taps};
+      group.cost += box.cost;
+      group.taps += box.taps;
       if (group.cost >= group_cost || group.taps >= kMaxGroupTaps || i + 1 == params_.box_count) {
         group_starts_.push_back(i + 1);
         group = {};
@@ -133,6 +187,7 @@ class Schedule {
   const Regions<Real>& regions_;
   const int64_t slab_channels_;
   std::vector<int64_t> group_starts_;
+  bool goes_across_ = false;
   int64_t workers_, channel_step_, channel_parts_, row_parts_;
 };
 

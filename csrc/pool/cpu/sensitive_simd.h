@@ -2,50 +2,16 @@
 // channels. Compiled once per instruction set.
 
 // clang-format off
-#include "pool/cpu/reduce_simd.h"
+#include "pool/cpu/fold_simd.h"
 #include "pool/cpu/planes_simd.h"
 // clang-format on
 
 namespace torch_ops::pool::TORCH_OPS_ISA {
 
-// One box's taps: the rows of a task, then the columns.
-template <class Real>
-class BoxTaps {
- public:
-  [[gnu::flatten]] void plan(const Params& params, const Region<Real>& region, Range<int> rows) {
-    taps_.clear();
-    starts_.assign(1, 0);
-    with_sensitive_sampler<Real>(params.sampling.method, [&](auto tag) {
-      for (const bool along_y : {true, false}) {
-        const typename decltype(tag)::Type sampler(params.sampling,
-                                                   extent_of(params, region, along_y));
-        const Range<int> bins = along_y ? rows : Range<int>{0, params.output.width};
-        for (int bin = bins.begin; bin < bins.end; ++bin) {
-          sampler.for_each_tap(bin, [&](int pixel, Real weight) {
-            Tap<Real>& tap = taps_.emplace_back();
-            tap.pixel = pixel;
-            tap.weight = weight;
-          });
-          starts_.push_back(taps_.size());
-        }
-      }
-    });
-  }
-
-  TORCH_OPS_INLINE Taps<Real> operator[](int index) const {
-    return {taps_.data() + starts_[index], static_cast<int>(starts_[index + 1] - starts_[index]),
-            false};
-  }
-
- private:
-  std::vector<Tap<Real>> taps_;
-  std::vector<size_t> starts_;
-};
-
 template <class T>
 [[gnu::flatten]] void pool_sensitive_box(const Params& params, const Task& task,
                                          const PlacedRegion<RealFor<T>>& region,
-                                         const BoxTaps<RealFor<T>>& taps) {
+                                         const BinGrid<RealFor<T>> grid) {
   using Real = RealFor<T>;
   const FeatureMap map = params.levels[0];
   const int64_t bins = params.output.bins();
@@ -57,7 +23,7 @@ template <class T>
         using Lanes = typename decltype(planes)::Lanes;
         int64_t bin = int64_t{task.rows.begin} * width;
         for (int row = 0; row < task.rows.size(); ++row) {
-          const Taps<Real> y_taps = taps[row];
+          const Taps<Real> y_taps = taps_of(grid, grid.rows[row]);
           for (int column = 0; column < width; ++column, ++bin) {
             const auto read = [&](int y, int x) {
               return planes.read(bin * map.channel_stride + y * map.row_stride +
@@ -65,7 +31,7 @@ template <class T>
             };
             Real values[sizeof(Lanes) / sizeof(Real)];
             store(values, reduce_bin<Reduction::kSum, Lanes, 2>(
-                              y_taps, y_taps.taps, taps[task.rows.size() + column], read));
+                              y_taps, y_taps.taps, taps_of(grid, grid.columns[column]), read));
             TORCH_OPS_UNROLL
             for (int64_t i = 0; i < int64_t{sizeof values / sizeof(Real)}; ++i) {
               if (i < channels.size())
@@ -81,14 +47,16 @@ void run_sensitive_tasks(const Params& params, const Schedule<RealFor<T>>& sched
                          TaskQueue& queue) {
   using Real = RealFor<T>;
   const Destination& output = params.output;
-  BoxTaps<Real> taps;
+  TapTables<Real> tables;
   for (int64_t index; queue.take(index);) {
     const Task task = schedule.task(index);
     for (int64_t box = task.boxes.begin; box < task.boxes.end; ++box) {
       const PlacedRegion<Real>& region = schedule.regions()[box];
       if (region.kind == RegionKind::kValid) {
-        taps.plan(params, region, task.rows);
-        pool_sensitive_box<T>(params, task, region, taps);
+        with_sensitive_sampler<Real>(params.sampling.method, [&](auto tag) {
+          tables.template fill<typename decltype(tag)::Type>(params, &region, 1);
+        });
+        pool_sensitive_box<T>(params, task, region, tables.grid(0, task.rows));
         continue;
       }
       for (int64_t channel = task.channels.begin; channel < task.channels.end; ++channel) {
