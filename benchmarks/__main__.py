@@ -1,12 +1,14 @@
 """Times operators beside their peers, after checking that the results agree."""
 
 import argparse
+import inspect
+import math
 import pkgutil
 import random
 import sys
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -19,42 +21,14 @@ from torch.utils._pytree import tree_leaves
 import benchmarks
 from benchmarks import chart, measure
 from benchmarks.case import Case, Setup
+from benchmarks.report import REFERENCES, Report, table
 from tests.reference.engines import Peer
 
 INTERFACES = ["function", "module", "compile", *["script"] * hasattr(torch.jit, "script")]
-REFERENCES = ["torch", "torchvision"]  # the peers whose results we promise
-MIB = 1 << 20
-
-
-@dataclass
-class Report:
-    name: str
-    target: float
-    ours: float
-    floor: float
-    peers: dict[str, float]
-    extra_bytes: dict[str, int]
-    disagrees: bool
-
-    @property
-    def ratio(self) -> float:
-        return min(self.peers.values(), default=float("nan")) / self.ours
-
-    def __str__(self) -> str:
-        verdict = "met" if self.ratio >= self.target else "MISSED"
-        if verdict == "MISSED" and self.ours <= 1.25 * self.floor:
-            verdict = "at the floor"
-        if self.disagrees:
-            verdict = "WRONG"
-        times = {"ours": self.ours, **self.peers}
-        columns = (
-            f"{name} {seconds * 1e3:.3g} ms +{self.extra_bytes[name] / MIB:.0f} MiB"
-            for name, seconds in times.items()
-        )
-        return (
-            f"{self.name}\n  {self.ratio:6.1f}x of {self.target:g}x, {verdict}: "
-            f"{', '.join(columns)}, floor {self.floor * 1e3:.3g} ms"
-        )
+# Below this, a result's memory is not what takes the time, so it gets no floor and no `out=`.
+LARGE_RESULT = 1 << 20
+# A peer that takes this many times as long as the fastest is not timed again.
+OUT_OF_THE_RUNNING = 2
 
 
 def suites() -> list[ModuleType]:
@@ -82,45 +56,92 @@ def close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     )
 
 
-def benchmark(case: Case, args: argparse.Namespace) -> Report:
-    torch.manual_seed(args.random or 0)
-    torch.compiler.reset()
-    setups = [case.prepare(args.device) for _ in range(args.rotate)]
+def best_times(
+    own: dict[str, Peer], peers: dict[str, Peer], args: argparse.Namespace
+) -> dict[str, float]:
+    """Everyone keeps their best round, so that a disturbed one cannot flatter a ratio."""
+    clock: Callable[[Peer, float], float]
+    clock = measure.median_gpu_seconds if args.device.type == "cuda" else measure.median_seconds
+    if args.kernels:
+        clock = measure.kernel_seconds
+    times = dict.fromkeys(own | peers, math.inf)
+    for _ in range(args.rounds):
+        for name, contender in (own | peers).items():
+            times[name] = min(times[name], clock(contender, args.seconds))
+        peers = {
+            name: peers[name] for name in in_the_running({name: times[name] for name in peers})
+        }
+    return times
+
+
+def in_the_running(times: dict[str, float]) -> list[str]:
+    return [name for name in times if times[name] <= OUT_OF_THE_RUNNING * min(times.values())]
+
+
+def large_result_contenders(
+    setups: list[Setup], result: Any, size: int, args: argparse.Namespace
+) -> dict[str, Peer]:
+    """The floors, and our function with `out=` if it takes that."""
+    ways = zip(*(measure.floors(size, setup.copies, args.device) for setup in setups), strict=True)
+    contenders = {f"floor {index}": measure.rotating(list(way)) for index, way in enumerate(ways)}
+    if args.interface == "function" and "out" in inspect.signature(setups[0].function).parameters:
+        out = tree_leaves(result)[0]
+        filling = (replace(each, options={**each.options, "out": out.clone()}) for each in setups)
+        contenders["out"] = measure.rotating([Peer(through("function", each)) for each in filling])
+    return contenders
+
+
+def benchmark(
+    case: Case, setups: list[Setup], peer_names: Sequence[str], args: argparse.Namespace
+) -> Report:
     ours = [Peer(through(args.interface, setup)) for setup in setups]
     if args.interface in ("script", "compile"):
         ours[0].run()
     expected, peak = measure.run_with_peak(ours[0].run, args.device)
     size = sum(each.nbytes for each in tree_leaves(expected))
-    contenders, extra_bytes = {"ours": measure.rotating(ours)}, {"ours": max(peak - size, 0)}
-    disagrees = False
-    for name in args.peer or setups[0].peers:
-        peers = [peer for setup in setups if name in setup.peers and (peer := setup.peers[name]())]
-        if not peers:
+    own, extra_bytes = {"ours": measure.rotating(ours)}, {"ours": max(peak - size, 0)}
+    peers, disagrees = {}, False
+    for name in peer_names:
+        copies = [peer for each in setups if name in each.peers and (peer := each.peers[name]())]
+        if not copies:
             continue
-        output, peak = measure.run_with_peak(peers[0].run, args.device)
-        if (setups[0].agrees or close)(expected, peers[0].result(output)):
-            contenders[name], extra_bytes[name] = measure.rotating(peers), max(peak - size, 0)
+        output, peak = measure.run_with_peak(copies[0].run, args.device)
+        if (setups[0].agrees or close)(expected, copies[0].result(output)):
+            peers[name], extra_bytes[name] = measure.rotating(copies), max(peak - size, 0)
         else:
             print(f"{case.name}: {name} gives another result, and is left out")
             disagrees |= name in REFERENCES
         del output
+    is_gpu = args.device.type == "cuda"
+    if is_gpu or (size >= LARGE_RESULT and torch.get_num_threads() == args.threads[0]):
+        own |= large_result_contenders(setups, expected, size, args)
     del expected
 
-    is_gpu = args.device.type == "cuda"
-    floors = [measure.floor(size, setup.copies, args.device) for setup in setups]
-    contenders["floor"] = measure.rotating(floors)
-    clock: Callable[[Peer, float], float]
-    clock = measure.median_gpu_seconds if is_gpu else measure.median_seconds
-    if args.kernels:
-        clock = measure.kernel_seconds
-    # Everyone keeps their best round, so that a disturbed one cannot flatter a ratio.
-    times = dict.fromkeys(contenders, float("inf"))
-    for _ in range(args.rounds):
-        for name, peer in contenders.items():
-            times[name] = min(times[name], clock(peer, args.seconds))
-    target = case.gpu_target if is_gpu else case.target
-    our_time, floor = times.pop("ours"), times.pop("floor")
-    return Report(case.name, target, our_time, floor, times, extra_bytes, disagrees)
+    times = best_times(own, peers, args)
+    return Report(
+        case.name,
+        torch.get_num_threads(),
+        case.gpu_target if is_gpu else case.target,
+        times["ours"],
+        times.get("out", math.nan),
+        min((times[name] for name in own if name.startswith("floor")), default=math.nan),
+        {name: times[name] for name in peers},
+        extra_bytes,
+        disagrees,
+    )
+
+
+def benchmark_on_each_thread_count(case: Case, args: argparse.Namespace) -> Report:
+    torch.manual_seed(args.random or 0)
+    torch.compiler.reset()
+    torch.set_num_threads(args.threads[0])
+    setups = [case.prepare(args.device) for _ in range(args.rotate)]
+    report = benchmark(case, setups, args.peer or list(setups[0].peers), args)
+    for threads in args.threads[1:]:
+        torch.set_num_threads(threads)
+        report.other_threads.append(benchmark(case, setups, in_the_running(report.peers), args))
+        report.disagrees |= report.other_threads[-1].disagrees
+    return report
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -130,12 +151,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=10, help="random cases per suite")
     parser.add_argument("--worst", type=int, default=5, help="random cases to list at the end")
     parser.add_argument("--interface", choices=INTERFACES, default="function")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument(
+        "--threads",
+        type=lambda text: [int(count) for count in text.split(",")],
+        default=[torch.get_num_threads()],
+        help="such as 2,1: each count after the first adds a column of ratios",
+    )
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--peer", action="append", help="time only this peer; may be repeated")
     parser.add_argument("--rotate", type=int, default=1, help="sets of inputs to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.15, help="per contender and round")
+    parser.add_argument("--seconds", type=float, default=0.08, help="per contender and round")
     parser.add_argument("--kernels", action="store_true", help="count only the GPU's own time")
     parser.add_argument("--chart", type=Path, help="draw the ratios into this file")
     return parser.parse_args()
@@ -145,7 +171,6 @@ def main() -> int:
     args = parse_arguments()
     warnings.simplefilter("ignore", FutureWarning)  # TorchScript's deprecation
     warnings.filterwarnings("ignore", module="torch.profiler")
-    torch.set_num_threads(args.threads)
     reports = []
     for suite in suites():
         draw = random.Random(args.random)
@@ -157,12 +182,14 @@ def main() -> int:
         for case in cases:
             fits_device = args.device.type == "cuda" or not case.gpu_only
             if fits_device and all(word in case.name for word in args.words):
-                reports.append(benchmark(case, args))
+                reports.append(benchmark_on_each_thread_count(case, args))
                 print(reports[-1], flush=True)
     if args.random is not None:
         print("\nLowest ratios:")
         timed = (report for report in reports if report.peers)
         print(*sorted(timed, key=lambda report: report.ratio)[: args.worst], sep="\n")
+    elif reports:
+        print(f"\n{table(reports)}\n")
     if args.chart:
         chart.draw({report.name: report.ratio for report in reports if report.peers}, args.chart)
     wrong = [report.name for report in reports if report.disagrees]

@@ -1,18 +1,23 @@
 """Clocks, the memory gauge and the floor."""
 
 import ctypes
+import functools
 import itertools
+import mmap
 import re
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from tests.reference.engines import Peer
+
+LIBC = ctypes.CDLL(None)
+HUGE_PAGE = 2 << 20
 
 
 def median_seconds(peer: Peer, budget: float, pause: float = 0.02) -> float:
@@ -74,20 +79,49 @@ def run_with_peak(run: Callable[[], Any], device: torch.device) -> tuple[Any, in
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
         return run(), torch.cuda.max_memory_allocated(device) - before
-    ctypes.CDLL(None).malloc_trim(0)
+    LIBC.malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_bytes("VmRSS")
     result = run()
     return result, _status_bytes("VmHWM") - before
 
 
-def floor(size: int, copies: bool, device: torch.device) -> Peer:
-    """Allocates `size` bytes, on the CPU on huge pages as NumPy does, and fills or copies."""
-    source = torch.ones(size // 4, dtype=torch.int32, device=device)
+@functools.cache
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count)
 
-    def allocate() -> torch.Tensor:
-        if device.type == "cuda":
-            return torch.empty_like(source)
-        return torch.from_numpy(np.empty(len(source), np.int32))
 
-    return Peer(lambda: allocate().copy_(source) if copies else allocate().fill_(1))
+def _write_on_huge_pages(target: torch.Tensor, source: torch.Tensor | None) -> None:
+    """Each thread writes whole pages with the C library, since two that share one both clear it."""
+    start, end = target.data_ptr(), target.data_ptr() + target.nbytes
+    first_page = start - start % mmap.PAGESIZE
+    LIBC.madvise(ctypes.c_void_p(first_page), ctypes.c_size_t(end - first_page), mmap.MADV_HUGEPAGE)
+    count = torch.get_num_threads()
+    cuts = (start + target.nbytes * part // count for part in range(1, count))
+    edges = [start, *(max(cut - cut % HUGE_PAGE, start) for cut in cuts), end]
+
+    def write(part: int) -> None:
+        at, size = edges[part], edges[part + 1] - edges[part]
+        if source is None:
+            ctypes.memset(at, 0, size)
+        else:
+            ctypes.memmove(at, source.data_ptr() + at - start, size)
+
+    others = [_threads(count).submit(write, part) for part in range(1, count)]
+    write(0)
+    for other in others:
+        other.result()
+
+
+def floors(size: int, copies: bool, device: torch.device) -> list[Peer]:
+    """Ways to allocate `size` bytes as our results are, and to fill them or copy into them.
+
+    The floor is the fastest.
+    """
+    source = torch.ones(size // 4, dtype=torch.int32, device=device) if copies else None
+    allocate = functools.partial(torch.empty, size // 4, dtype=torch.int32, device=device)
+    ways = [Peer(lambda: allocate().fill_(1) if source is None else allocate().copy_(source))]
+    if device.type == "cpu" and size >= 2 * HUGE_PAGE:
+        ways.append(Peer(lambda: _write_on_huge_pages(allocate(), source)))
+    # The allocator maps these afresh for every call, and small pages then always lose.
+    return ways[-1:] if size > 16 * HUGE_PAGE else ways

@@ -30,10 +30,11 @@ class Pooling:
     ratio: int = 2
     dtype: torch.dtype = torch.float32
     channels_last: bool = False
+    image_size: tuple[int, int] = IMAGE_SIZE
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
-        height, width = (side // self.stride for side in IMAGE_SIZE)
+        height, width = (side // self.stride for side in self.image_size)
         return self.images, self.channels, height, width
 
     def case(self, target: float) -> Case:
@@ -54,9 +55,10 @@ class Pooling:
     def inputs(self, device: torch.device) -> tuple[Tensor, Tensor]:
         # Not negative, since OpenVINO's maximum never is.
         features = random_map(self.shape, self.dtype, self.channels_last, device)
-        corners = (clustered_boxes if self.clustered else random_boxes)(self.boxes, self.sides)
+        scatter = clustered_boxes if self.clustered else random_boxes
+        corners = scatter(self.boxes, self.sides, self.image_size)
         if self.mode == "bilinear":
-            corners = corners / torch.tensor(IMAGE_SIZE[::-1] * 2)
+            corners = corners / torch.tensor(self.image_size[::-1] * 2)
         images = torch.randint(self.images, (self.boxes, 1)).sort(0).values
         # Rounded to the features' type, which is how the peers must get them.
         return features, torch.cat([images, corners], 1).to(device, self.dtype)
@@ -144,27 +146,43 @@ class Pooling:
         )
 
 
+def corner_cases() -> Cases:
+    """Where the cost of a box or of an image, and not of its samples, could take over."""
+    points = Pooling(stride=1, image_size=(200, 304), boxes=20_000, sides=(1, 3), size=(1, 1))
+    thumbnails = replace(
+        points, images=5000, channels=8, image_size=(4, 4), boxes=5000, sides=(2, 3), size=(2, 2)
+    )
+    for pooling in (*(replace(points, channels=count, ratio=0) for count in (1, 8)), thumbnails):
+        yield pooling.case(1)
+        yield replace(pooling, op="roi_pool", mode="max").case(1)
+    signal = replace(points, channels=8, image_size=(1, 100_000), size=(1, 7))
+    yield replace(signal, boxes=5000, sides=(10_000, 50_000)).case(1)
+    odd = Pooling("roi_pool", "max", 3, 490, 16, 400, (32, 480), size=(6, 6), image_size=(656, 912))
+    for channels_last in (False, True):
+        yield replace(odd, channels_last=channels_last).case(2)
+
+
 def standard_cases() -> Cases:
     fine = Pooling()
     coarse = Pooling(stride=16, sides=(32, 600), ratio=0)
     masks = Pooling(stride=8, boxes=100, sides=(32, 224), size=(14, 14))
     for pooling in (fine, coarse, masks):
-        yield pooling.case(15)
+        yield pooling.case(20)
         yield replace(pooling, channels_last=True).case(2)
     for channels_last in (False, True):
-        yield replace(fine, boxes=8, channels_last=channels_last).case(2)
+        yield replace(fine, boxes=8, channels_last=channels_last).case(4)
     for pooling in (fine, coarse):
         for channels_last in (False, True):
             yield replace(pooling, op="roi_pool", mode="max", channels_last=channels_last).case(2)
         yield replace(pooling, op="roi_pool", mode="bilinear").case(2)
     for dtype in (torch.float16, torch.bfloat16):
-        yield replace(fine, dtype=dtype).case(15)
+        yield replace(fine, dtype=dtype).case(20)
+    yield from corner_cases()
     photo = Pooling(channels=3, stride=1, boxes=100, sides=(32, 600), size=(224, 224))
-    points = Pooling(channels=4, boxes=20_000, sides=(4, 12), size=(1, 1))
     others = [
         photo,
         replace(photo, boxes=4),
-        points,
+        Pooling(channels=4, boxes=20_000, sides=(4, 12), size=(1, 1)),
         replace(coarse, size=(1, 1)),
         replace(fine, boxes=210),
         replace(fine, boxes=210, op="roi_pool", mode="max"),
@@ -201,4 +219,4 @@ def random_case(draw: random.Random) -> Case:
         work = pooling.boxes * pooling.channels * samples
         if torch.Size(pooling.shape).numel() < 4e7 and work < 6e7:
             planar_average = mode == "avg" and not pooling.channels_last
-            return pooling.case(15 if planar_average and pooling.boxes >= 100 else 2)
+            return pooling.case(20 if planar_average and pooling.boxes >= 100 else 2)

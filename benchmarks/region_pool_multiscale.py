@@ -44,7 +44,7 @@ def _case(
     finest = describe(shapes[0], torch.float32, channels_last)
     return Case(
         f"multiscale_roi_align {finest} {count} {'clustered ' * clustered}boxes to {size}x{size}",
-        15,
+        25,
         prepare,
         5,
     )

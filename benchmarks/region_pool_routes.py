@@ -14,7 +14,7 @@ from benchmarks import measure, region_pool
 from benchmarks.case import Case
 from tests.reference.engines import Peer
 
-ROUTES = ["direct", "interleaved", "staged", "planar", "packed", "scalar"]
+ROUTES = ["across", "direct", "interleaved", "staged", "planar", "packed", "scalar"]
 CHOSEN = ""
 
 
