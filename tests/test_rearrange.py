@@ -22,7 +22,7 @@ def check_both_ways(backend, deep, block, mode, layouts):
 @pytest.mark.parametrize("dtype", EVERY_SIZE, ids=str)
 @pytest.mark.parametrize("block", [1, 2, 3, 4, 5, 8, 17])
 def test_runs_around_each_vector_width(backend, dtype, block):
-    for length in (1, 3, 8, 17, 32, 33, 67):
+    for length in (1, 3, 5, 8, 17, 32, 33, 67):
         planar = random_bits((1, 2 * block**2, 3, length), dtype)
         check_both_ways(backend, planar, block, "DCR", ["contiguous"])
         interleaved = random_bits((1, length * block**2, 2, 5), dtype)

@@ -37,27 +37,115 @@ class Interleaver {
     int64_t count, length, stream_stride, packed_stride;
   };
 
-  template <bool kPack>
+  // A caller that never has more than kMostWays gets less code.
+  template <bool kPack, int kMostWays = 16>
   [[gnu::noinline]] void move(char* streams, char* packed, const Rows& rows) const {
+    if constexpr (!kPack && kMostWays > 4) {
+      if (unpacks_squares(rows)) {
+        return with_unit<kMostWays>(
+            [&](auto unit) { unpack_squares<decltype(unit)>(streams, packed, rows); });
+      }
+    }
     const bool needs_shuffle = square_ * element_bytes_ < 16 || (!kPack && ways_ < square_);
     if (square_ == 1 || rows.length * element_bytes_ < kVectorBytes ||
         (needs_shuffle && !kShufflesBytes)) {
       return move_elements<kPack>(streams, packed, rows);
     }
-    const auto move_as = [&](auto unit) {
+    with_unit<kMostWays>([&](auto unit) {
       using Unit = decltype(unit);
       if constexpr (kPieceLanes<Unit> > 2) {
         if (ways_ < square_) return move_vectors<kPack, Unit, true>(streams, packed, rows);
       }
       move_vectors<kPack, Unit, false>(streams, packed, rows);
-    };
-    square_ == 2   ? move_as(uint64_t{})
-    : square_ == 4 ? move_as(uint32_t{})
-    : square_ == 8 ? move_as(uint16_t{})
-                   : move_as(uint8_t{});
+    });
+  }
+
+  // If so, even rows that are shorter than a vector are quick to unpack.
+  bool unpacks_squares(const Rows& rows) const {
+    const int64_t bytes = rows.length * element_bytes_;
+    return square_ > 1 && ways_ > square_ &&
+           (bytes >= kVectorBytes || (bytes >= 16 && rows.count >= kVectorBytes / 16));
   }
 
  private:
+  template <int kMostWays, class Visit>
+  TORCH_OPS_INLINE void with_unit(Visit visit) const {
+    if (square_ == 2) return visit(uint64_t{});
+    if constexpr (kMostWays > 4) {
+      if (square_ == 8) return visit(uint16_t{});
+      if (square_ == 16) return visit(uint8_t{});
+    }
+    visit(uint32_t{});
+  }
+
+  // With more ways than a square has, a unit is an element. All the ways of a position are taken
+  // before the next, since reading in order matters more than writing so.
+  template <class Unit>
+  [[gnu::noinline, gnu::flatten]] void unpack_squares(char* streams, const char* packed,
+                                                      const Rows rows) const {
+    constexpr int kSquare = kPieceLanes<Unit>, kPieces = kVectorBytes / 16;
+    const int64_t ways = ways_, step = ways * sizeof(Unit), bytes = rows.length * sizeof(Unit);
+    const int64_t* const offsets = offsets_;
+    // It takes `count` vectors of each way, and calls write(offset, vector) for them in turn. The
+    // last square overlaps the one before.
+    const auto unpack = [&](auto count, const char* source, int64_t piece_step, auto write) {
+      const auto square = [&](int64_t way, int64_t done) {
+        Vec<Unit> vectors[count.value][kSquare];
+        TORCH_OPS_UNROLL
+        for (int at = 0; at < count.value; ++at) {
+          const char* const first = source + way * sizeof(Unit) + at * kPieces * piece_step;
+          TORCH_OPS_UNROLL
+          for (int i = 0; i < kSquare; ++i)
+            vectors[at][i] = (Vec<Unit>)load_pieces(first + i * step, piece_step);
+          transpose_pieces<Unit>(vectors[at]);
+        }
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kSquare; ++i) {
+          if (i < done) continue;
+          const int64_t offset = offsets[way + i];
+          TORCH_OPS_UNROLL
+          for (int at = 0; at < count.value; ++at)
+            write(offset + at * kVectorBytes, (Words)vectors[at][i]);
+        }
+      };
+      int64_t way = 0;
+      for (; way + kSquare <= ways; way += kSquare) square(way, 0);
+      if (way < ways) square(ways - kSquare, way + kSquare - ways);
+    };
+    const auto along_rows = [&](auto count) {
+      constexpr int kBytes = count.value * kVectorBytes;
+      for (int64_t row = 0; row < rows.count; ++row) {
+        for (int64_t next = 0; next < bytes; next += kBytes) {
+          const int64_t at = smaller(next, bytes - kBytes);
+          char* const target = streams + row * rows.stream_stride + at;
+          unpack(count, packed + row * rows.packed_stride + at * ways, kSquare * step,
+                 [&](int64_t offset, Words value) { store(target + offset, value); });
+        }
+      }
+    };
+
+    constexpr std::integral_constant<int, 1> kOne;
+    // Ways that lie a power of two apart would evict each other's half-written cache lines.
+    if constexpr (kSquare <= 4 && 2 * kVectorBytes == kCacheLine) {
+      if (bytes % kCacheLine == 0) return along_rows(std::integral_constant<int, 2>{});
+    }
+    if (bytes >= kVectorBytes) {
+      along_rows(kOne);
+    } else if constexpr (kPieces > 1) {  // each piece comes from another row
+      for (int64_t next_row = 0; next_row < rows.count; next_row += kPieces) {
+        const int64_t row = smaller(next_row, rows.count - kPieces);
+        for (int64_t next = 0; next < bytes; next += 16) {
+          const int64_t at = smaller(next, bytes - 16);
+          char* const target = streams + row * rows.stream_stride + at;
+          unpack(kOne, packed + row * rows.packed_stride + at * ways, rows.packed_stride,
+                 [&](int64_t offset, Words value) {
+                   store_pieces(target + offset, rows.stream_stride, value);
+                 });
+        }
+      }
+    }
+  }
+
   template <bool kPack>
   void move_elements(char* streams, char* packed, const Rows& rows) const {
     const int64_t size = element_bytes_, step = ways_ * size;

@@ -12,13 +12,19 @@ class Blocks {
  public:
   explicit Blocks(const Plan& plan) : loops_(plan.loops), length_(plan.length) {
     const int64_t position_bytes = plan.ways * plan.element_bytes;
-    length_step_ = smaller(plan.length, larger<int64_t>(kBlockBytes / position_bytes, 64));
-    rows_step_ = larger<int64_t>(kBlockBytes / (length_step_ * position_bytes), 1);
+    // Many ways are unpacked in the input's order, so their blocks need not stay in cache.
+    const bool is_in_order = !plan.packs && position_bytes > 16 &&
+                             plan.length * plan.element_bytes >= 64 &&
+                             loops_.back().to == plan.length * position_bytes;
+    const int64_t block_bytes = is_in_order ? 4 * kBlockBytes : kBlockBytes;
+    length_step_ = smaller(plan.length, larger<int64_t>(block_bytes / position_bytes, 64));
+    rows_step_ = larger<int64_t>(block_bytes / (length_step_ * position_bytes), 1);
 
     // A block's rows come from the innermost loop that is long enough to be worth entering.
     row_axis_ = loops_.size() - 1;
     for (int64_t axis = row_axis_ - 1;
-         axis >= 0 && loops_[row_axis_].size < smaller<int64_t>(rows_step_, 9); --axis) {
+         !is_in_order && axis >= 0 && loops_[row_axis_].size < smaller<int64_t>(rows_step_, 9);
+         --axis) {
       if (loops_[axis].size > loops_[row_axis_].size) row_axis_ = axis;
     }
     row_loop = loops_[row_axis_];
@@ -35,7 +41,7 @@ class Blocks {
       for (int64_t way = known; way < known * loop->size; ++way)
         way_offsets[way] = way_offsets[way - known] + loop->from;
     }
-    joined_offsets.resize(plan.ways > 1 && rows_step_ > 1 ? plan.ways : 0);
+    joined_offsets.resize(plan.ways > 1 && rows_step_ > 1 && !is_in_order ? plan.ways : 0);
     for (size_t way = 0; way < joined_offsets.size(); ++way)
       joined_offsets[way] = way * rows_step_ * length_ * plan.element_bytes;
   }

@@ -22,8 +22,10 @@ class Mover {
     const Loop& loop = blocks_.row_loop;
     const int64_t bytes = length * plan_.element_bytes;
     if (plan_.ways == 1) return copy_runs(streams, packed, {rows, bytes, loop.from, loop.to});
-    if (blocks_.joined_offsets.empty() || bytes >= kVectorBytes) {
-      return direct_.move<kPack>(streams, packed, {rows, length, loop.from, loop.to});
+    const Interleaver::Rows shape{rows, length, loop.from, loop.to};
+    if (blocks_.joined_offsets.empty() || bytes >= kVectorBytes ||
+        (!kPack && direct_.unpacks_squares(shape))) {
+      return direct_.move<kPack>(streams, packed, shape);
     }
 
     // Rows shorter than a vector are joined into one, through a buffer where they are apart.

@@ -50,7 +50,7 @@ inline std::optional<Plan> find_streams(const std::vector<Loop>& loops, int64_t 
 
 // `loops` go from the input to the output, which they must cover densely.
 inline Plan make_plan(const void* input, void* output, std::vector<Loop> loops,
-                      int64_t element_bytes) {
+                      int64_t element_bytes, bool for_cpu) {
   int64_t output_bytes = element_bytes;
   for (const Loop& loop : loops) output_bytes *= loop.size;
   loops = fewest_loops(std::move(loops));
@@ -73,7 +73,12 @@ inline Plan make_plan(const void* input, void* output, std::vector<Loop> loops,
   const auto merit = [](const Plan& plan) {
     return std::pair{smaller<int64_t>(plan.length * plan.element_bytes, 64), -plan.ways};
   };
-  const bool unpacks = unpacking && (!packing || merit(*unpacking) > merit(*packing));
+  bool unpacks = unpacking && (!packing || merit(*unpacking) > merit(*packing));
+  // The CPU unpacks many streams quickly even from rows of 16 bytes, which it does not pack so.
+  if (for_cpu && unpacking && packing && unpacking->ways * run_bytes > 16) {
+    const int64_t unpacked = merit(*unpacking).first, packed = merit(*packing).first;
+    unpacks |= unpacked >= 16 && packed < 64 && 2 * unpacked >= packed;
+  }
   Plan plan{};
   if (unpacks || packing) {
     plan = std::move(unpacks ? *unpacking : *packing);

@@ -69,8 +69,9 @@ Tensor rearrange(const Call& call, const TensorView& input, const Request& reque
     add(deep.sizes[axis], deep.strides[axis], wide.strides[axis] * block);
     add(block, position_stride, wide.strides[axis]);
   }
+  constexpr bool kForCpu = std::is_same_v<std::decay_t<decltype(backend.context())>, CpuContext>;
   run(backend.context(),
-      make_plan(input.data, result.data(), std::move(loops), input.element_bytes));
+      make_plan(input.data, result.data(), std::move(loops), input.element_bytes, kForCpu));
   return result.tensor();
 }
 
