@@ -57,6 +57,37 @@ def test_any_call_matches_the_reference(
     assert_equal(placements, windows)
 
 
+@given(
+    size=st.tuples(st.integers(1, 40), st.sampled_from([5, 33, 47, 130, 200, 601])),
+    channels=st.sampled_from([1, 2, 3, 3, 4, 6]),
+    scales=st.tuples(*[st.sampled_from([1, 1, 0.1, 0.5, 1.3])] * 2),
+    flags=st.tuples(*[st.booleans()] * 3),
+    layout=st.sampled_from(["channels_last", *LAYOUTS]),
+)
+def test_pixels_are_rounded_values_in_any_layout(backend, size, channels, scales, flags, layout):
+    antialias, flips, channels_last = flags
+    dense = random_images((1, channels, *size), torch.uint8)
+    window = [max(round(side * scale), 1) for side, scale in zip(size, scales, strict=True)]
+    options = [side + 2 for side in window], [window], True, 7, None, None, antialias, flips
+    pixels, _ = backend.resize_batch(LAYOUTS[layout](dense), *options, torch.uint8, channels_last)
+    values, _ = backend.resize_batch(dense, *options)
+    fixed_point = window[1] == size[1] >= 128  # each of up to 64 taps may lose 1/256
+    taps = 2 * max(size[0] / window[0], 1) + 2
+    assert (pixels - values * 255).abs().max() < 0.5001 + fixed_point * taps / 256
+    spaced = dense.repeat_interleave(40, 3)[..., ::40]
+    assert_equal(pixels, backend.resize_batch(spaced, *options, torch.uint8)[0])
+
+
+@pytest.mark.parametrize("height", [7, 31, 100, 200_003])
+def test_flat_pixels_stay_flat_and_never_wrap(backend, height):
+    row = torch.arange(256).byte()
+    if height > 100:
+        row, height = torch.full_like(row[:64], 255), 2003 if backend.cuda_kernels else height
+    size, options = (1, len(row)), {"antialias": True, "dtype": torch.uint8}
+    result, _ = backend.resize_batch(row.expand(1, 1, height, -1), size, [size], **options)
+    assert (result.flatten().int() - row).abs().max() <= (height > 100)
+
+
 def test_it_equals_torchvisions_transform(backend):
     images = [torch.rand(3, 40, 1900), torch.rand(3, 13, 289)]
     expected, _ = GeneralizedRCNNTransform(30, 1333, MEAN, STD).eval()(images)
@@ -68,7 +99,7 @@ def test_it_equals_torchvisions_transform(backend):
 
 
 @pytest.mark.parametrize("antialias", [False, True])
-@pytest.mark.parametrize("size", [(3, 1333), (9, 2500), (5, 1920), (2, 1920), (5, 31)])
+@pytest.mark.parametrize("size", [(3, 1333), (9, 2500), (5, 1920), (2, 1920), (5, 31), (9, 31)])
 def test_long_sides_round_as_interpolate_does(backend, size, antialias):
     for images, axes in (torch.rand(1, 1, 5, 1920), size), (torch.rand(1, 1, 1920, 5), size[::-1]):
         expected = F.interpolate(images, axes, mode="bilinear", antialias=antialias)
@@ -116,7 +147,7 @@ def test_sizes_may_be_a_tensor(backend):
 
 
 @pytest.mark.parametrize("antialias", [False, True])
-@pytest.mark.parametrize("size", [(9, 40), (4, 17), (20, 90)])
+@pytest.mark.parametrize("size", [(9, 40), (4, 17), (20, 90), (20, 17)])
 def test_nan_and_inf_reach_only_their_neighbours(backend, size, antialias):
     images = torch.rand(1, 3, 9, 40)
     images[0, 0, 4, 20], images[0, 2, 8, 39] = NAN, INF

@@ -19,7 +19,10 @@ def _type_and_name(dtype: torch.dtype) -> tuple[torch.dtype, str]:
     return dtype, ""
 
 
-def _check_pairs(sizes: Any) -> None:
+def _checked_pairs(sizes: Any) -> Any:
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    if type(sizes) is Tensor and sizes.dim() == 2 and not is_recorded:
+        sizes = sizes.tolist()  # far quicker than a tensor for each side
     if not is_sequence(sizes):
         refuse_type("resize_batch", "sizes", "a list of (height, width)", sizes)
     for size in sizes:
@@ -27,11 +30,12 @@ def _check_pairs(sizes: Any) -> None:
             raise ValueError(
                 f"resize_batch: sizes must hold a (height, width) per image; got {size}"
             )
+    return sizes
 
 
 def _sides(sizes: list[tuple[int, int]]) -> list[int]:
     if not torch.jit.is_scripting():
-        _check_pairs(sizes)
+        sizes = _checked_pairs(sizes)
     sides: list[int] = []
     for height, width in sizes:
         sides += [height, width]

@@ -40,6 +40,11 @@ class AxisFilter {
     return source() == target() && box_.begin == 0 && box_.end == source();
   }
 
+  // At least as many as any pixel has.
+  double most_taps() const {
+    return antialias_ && shrinks() ? 2.0 * box_.size() / target() + 2 : 2;
+  }
+
   // Whether `linear` gives the taps. Its weights add up to 1, so the box must be on the image.
   bool is_linear() const {
     return !(antialias_ && shrinks()) && box_.begin >= 0 && box_.size() > 0 && box_.end <= source();

@@ -84,9 +84,6 @@ class Bilinear {
     }
   }
 
-  // The order that has a shuffle take the word that starts at this byte.
-  static TORCH_OPS_INLINE uint32_t word_at(uint32_t byte) { return byte * 0x01010101 + 0x03020100; }
-
   [[gnu::noinline]] void stretch_row(int y, int slot) {
     held_[slot] = y;
     for (int channel = 0; channel < channels_; channel += layout_.together) {
@@ -166,8 +163,7 @@ class Bilinear {
       };
       if constexpr (kIsByte) {
         if (kShufflesBytes && next == 0 && step <= kQuad) {
-          Words order{};
-          for (int lane = 0; lane < kWidth; ++lane) order[lane] = word_at(lane % kQuad * step);
+          const Words order = pixel_order(step);
           return pixels([&](int64_t x) {
             const auto* const first = reinterpret_cast<const char*>(source) + x * step;
             return twice(elements_of<T>(shuffle_bytes(load_pieces(first, kQuad * step), order)));

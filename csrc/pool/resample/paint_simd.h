@@ -3,10 +3,13 @@
 
 // clang-format off
 #include "simd/copy.h"
+#include "simd/interleave.h"
 #include "pool/resample/gather_simd.h"
+#include "pool/resample/bytes_simd.h"
 #include "pool/resample/lines_simd.h"
 #include "pool/resample/antialias_simd.h"
 #include "pool/resample/bilinear_simd.h"
+#include "pool/resample/heights_simd.h"
 // clang-format on
 
 namespace torch_ops::resample::TORCH_OPS_ISA {
@@ -15,7 +18,9 @@ template <class Real>
 class Painter {
  public:
   explicit Painter(const Canvas& canvas)
-      : canvas_(canvas), element_bytes_(canvas.element_bytes()) {}
+      : canvas_(canvas),
+        element_bytes_(canvas.element_bytes()),
+        gives_bytes_(canvas.epilogue.dtype == DType::kUInt8) {}
 
   void paint(int64_t index, const Picture& picture, Range<int> rows) {
     index_ = index;
@@ -30,6 +35,10 @@ class Painter {
       x = x.cropped(picture.box->low[kX], picture.box->high[kX]);
     }
     const bool is_bilinear = y.is_linear() && x.is_linear();
+    bool only_height = false;
+    if constexpr (kIsFloat) {
+      only_height = gives_bytes_ && canvas_.channels <= kQuad && HeightResizer::takes(y, x);
+    }
     const int64_t together = canvas_.channels_last || picture.image.channel_stride == 1 ? kQuad : 1;
 
     for (int64_t first = 0; first < canvas_.channels; first += together) {
@@ -38,9 +47,15 @@ class Painter {
       Image image = picture.image;
       with_source_type<Real>(
           image.dtype, [&](auto element) { image.data = image.row<decltype(element)>(first, 0); });
-      if (inside.size() > 0 && !is_bilinear)
-        antialiased_.begin(image, channels, y, x, inside.end - picture.rows.begin);
-      if (inside.size() > 0 && is_bilinear) bilinear_.begin(image, channels, y, x, {0, x.target()});
+      if (inside.size() > 0) {
+        if (only_height) {
+          if constexpr (kIsFloat) heights_.begin(canvas_, image, channels, y);
+        } else if (is_bilinear) {
+          bilinear_.begin(image, channels, y, x, {0, x.target()});
+        } else {
+          antialiased_.begin(image, channels, y, x, inside.end - picture.rows.begin);
+        }
+      }
 
       for (int row = rows.begin; row < rows.end; ++row) {
         if (row < inside.begin || row >= inside.end) {
@@ -49,7 +64,11 @@ class Painter {
         }
         const int within = row - picture.rows.begin;
         write_border(row, {0, columns_.begin});
-        write_window(row, is_bilinear ? bilinear_.row(within) : antialiased_.row(within));
+        if (only_height) {
+          heights_.write(within, target(channels_.begin, row, columns_.begin));
+        } else {
+          write_window(row, is_bilinear ? bilinear_.row(within) : antialiased_.row(within));
+        }
         write_border(row, {columns_.end, canvas_.width});
       }
     }
@@ -58,6 +77,7 @@ class Painter {
  private:
   using V = Vec<Real>;
   static constexpr int kWidth = kLanes<Real>;
+  static constexpr bool kIsFloat = std::is_same_v<Real, float>;
 
   // The result's channels that the source's `first` and those after it become.
   void select_channels(int64_t first, int count) {
@@ -113,6 +133,11 @@ class Painter {
   }
 
   [[gnu::noinline]] void write_window(int y, const ResultRow<Real> row) {
+    if constexpr (kShufflesBytes && kIsFloat) {
+      if (gives_bytes_ && columns_.size() >= kQuad * kWidth &&
+          (!canvas_.channels_last || canvas_.channels <= kQuad))
+        return write_bytes(y, row);
+    }
     if (canvas_.channels_last) return write_pixels(y, row);
     const int width = columns_.size();
     constexpr DType kReal = sizeof(Real) == 8 ? DType::kFloat64 : DType::kFloat32;
@@ -129,6 +154,56 @@ class Painter {
       store(line + last, multiply_add(row.at(source, last), gain, bias));
       if (!is_direct) encode(line, to, width);
     }
+  }
+
+  // Four vectors are rounded into one, a byte of each to a lane. They are the channels of a pixel,
+  // or in a plane they follow one another.
+  [[gnu::noinline, gnu::flatten]] void write_bytes(int y, const ResultRow<Real> row) {
+    const auto merged = [](auto count, auto value) {
+      Words words{};
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < count.value; ++i) {
+        // Only sums of very many taps pass 255, and one comparison of integers is cheapest.
+        const auto pixels = (Words) __builtin_convertvector(value(i) + 0.5f, Vec<int32_t>);
+        words |= (pixels > 255 ? 255 : pixels) << 8 * i;
+      }
+      return words;
+    };
+    const int64_t width = columns_.size();
+    if (!canvas_.channels_last || canvas_.channels == 1) {
+      constexpr int kBlock = kQuad * kWidth;
+      for (int64_t channel = channels_.begin; channel < channels_.end; ++channel) {
+        char* const to = target(channel, y, columns_.begin);
+        const int source = source_of(channel);
+        for (int64_t next = 0; next < width; next += kBlock) {
+          const int64_t x = smaller(next, width - kBlock);
+          const Words words = merged(std::integral_constant<int, kQuad>{},
+                                     [&](int i) { return row.at(source, x + i * kWidth); });
+          store(to + x, in_plane_order(words, std::make_index_sequence<kWidth>{}));
+        }
+      }
+      return;
+    }
+    with_channel_count(static_cast<int>(canvas_.channels), [&](auto channels) {
+      constexpr int kCount = channels.value;
+      char* const to = target(0, y, columns_.begin);
+      const int first = source_of(0), step = source_of(1) - first;
+      const auto pixels = [&](int64_t x) {
+        const Words words = merged(channels, [&](int i) { return row.at(first + i * step, x); });
+        if constexpr (kCount == kQuad) return words;
+        return shuffled_by(words, [=](int at) { return (at / kCount * kQuad + at % kCount) % 16; });
+      };
+      // Each piece covers the excess of the one before, and the last ones go through a buffer.
+      int64_t x = 0;
+      for (; (x + kWidth - kQuad) * kCount + 16 <= width * kCount; x += kWidth)
+        store_pieces(to + x * kCount, kQuad * kCount, pixels(x));
+      for (; x < width; x += kWidth) {
+        char buffer[kVectorBytes];
+        const int64_t at = smaller(x, width - kWidth);
+        store_pieces(buffer, kQuad * kCount, pixels(at));
+        __builtin_memcpy(to + at * kCount, buffer, kWidth * kCount);
+      }
+    });
   }
 
   [[gnu::noinline, gnu::flatten]] void write_pixels(int y, const ResultRow<Real> row) {
@@ -175,11 +250,13 @@ class Painter {
 
   const Canvas& canvas_;
   const int64_t element_bytes_;
+  const bool gives_bytes_;  // which only uint8 images do, with no gain or bias
   int64_t index_ = 0;
   Range<int> columns_{};
   Range<int64_t> channels_{};
   Bilinear<Real> bilinear_;
   Antialiased<Real> antialiased_;
+  HeightResizer heights_;
   std::vector<char> border_;
   Scratch line_memory_, encoded_memory_;
 };

@@ -4,6 +4,7 @@
 // clang-format off
 #include "simd/copy.h"
 #include "pool/resample/gather_simd.h"
+#include "pool/resample/bytes_simd.h"
 #include "pool/resample/lines_simd.h"
 #include "pool/resample/bilinear_simd.h"
 #include "pool/resample/nearest_simd.h"
