@@ -32,6 +32,21 @@ def thin_and_crossing(count):
     return boxes.where(torch.rand(count, 1) < 0.5, boxes[:, [1, 0, 3, 2]])
 
 
+def an_l(count):
+    return intervals(count, [0, 1]).where(torch.rand(count, 1) < 0.5, intervals(count, [1, 0]))
+
+
+def clumps(count):
+    """Far apart, at distances of every order."""
+    places = 4 ** (3 + 7 * torch.rand(7, 2))
+    return random_boxes(count, (1, 4), (60, 60)) + places[torch.arange(count) % 7].repeat(1, 2)
+
+
+def concentric(count):
+    halves = 2 ** (20 * torch.rand(count, 2))
+    return torch.cat([-halves, halves], 1)
+
+
 SCENES = {
     "uniform": lambda count: random_boxes(count, (16, 400)),
     "clustered": lambda count: clustered_boxes(count, (16, 400)),
@@ -42,6 +57,9 @@ SCENES = {
     "a column": lambda count: intervals(count, [0, 1]),
     "a diagonal": lambda count: intervals(count, [1, 1]),
     "thin and crossing": thin_and_crossing,
+    "an L": an_l,
+    "clumps": clumps,
+    "concentric": concentric,
 }
 
 
@@ -63,7 +81,10 @@ def test_any_scene_matches_the_reference(backend, count, scene, threshold, group
         assert backend.nms(boxes, scores, threshold, limit).tolist() == expected
 
 
-@pytest.mark.parametrize("scene", ["uniform", "clustered", "every size", "thin and crossing"])
+@pytest.mark.parametrize(
+    "scene",
+    ["uniform", "clustered", "every size", "thin and crossing", "an L", "clumps", "concentric"],
+)
 @pytest.mark.parametrize("threshold", [0, 0.5])
 def test_thousands_of_strided_boxes_match_torchvision(backend, scene, threshold):
     table = torch.cat([SCENES[scene](4500), torch.rand(4500, 1)], 1)

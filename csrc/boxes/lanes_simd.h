@@ -35,6 +35,12 @@ struct BoundsLanes {
       bounds[column][lane] = one.bounds()[column];
     size[lane] = measure(one, extra);
   }
+
+  TORCH_OPS_INLINE Aligned<Shape::kAxes, Real> box(int lane) const {
+    Aligned<Shape::kAxes, Real> one;
+    for (int column = 0; column < 2 * Shape::kAxes; ++column) one[column] = bounds[column][lane];
+    return one;
+  }
 };
 
 template <class Shape>
@@ -50,6 +56,36 @@ struct RotatedLanes : BoundsLanes<Shape> {
 
 template <class Shape>
 using BoxLanes = std::conditional_t<kIsRotated<Shape>, RotatedLanes<Shape>, BoundsLanes<Shape>>;
+
+// Every fourth box, one to a piece.
+template <int kPieces, size_t... kLane>
+TORCH_OPS_INLINE Vec<float, 4 * kPieces> every_fourth(const Upright<float>* const* boxes,
+                                                      std::index_sequence<kLane...>) {
+  if constexpr (kPieces == 1) {
+    return load<Vec<float, 4>>(*boxes);
+  } else {
+    constexpr auto kHalf = std::make_index_sequence<2 * kPieces>{};
+    return __builtin_shufflevector(every_fourth<kPieces / 2>(boxes, kHalf),
+                                   every_fourth<kPieces / 2>(boxes + 2 * kPieces, kHalf), kLane...);
+  }
+}
+
+template <class Shape, class Real>
+TORCH_OPS_INLINE void gather_boxes(const Shape* const* boxes, Real extra, BoxLanes<Shape>& lanes) {
+  if constexpr (std::is_same_v<Shape, Upright<float>>) {
+    Vec<float> columns[4];
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < 4; ++i)
+      columns[i] =
+          every_fourth<kVectorBytes / 16>(boxes + i, std::make_index_sequence<kLanes<float>>{});
+    transpose_pieces<float>(columns);
+    TORCH_OPS_UNROLL
+    for (int column = 0; column < 4; ++column) lanes.bounds[column] = columns[column];
+    lanes.size = measure(lanes.bounds, broadcast<Vec<float>>(extra));
+  } else {
+    for (int lane = 0; lane < kLanes<Real>; ++lane) lanes.set(lane, *boxes[lane], extra);
+  }
+}
 
 // Reads a range of rows into whole vectors. The lanes left over get the last box again.
 template <class Shape>

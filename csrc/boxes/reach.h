@@ -27,6 +27,11 @@ class Reach {
     return shortest * least_ratio_ <= length && length * least_ratio_ <= longest;
   }
 
+  // The lengths, ends included, that can pair with this one.
+  TORCH_OPS_INLINE Range<Real> lengths_near(Real length) const {
+    return {length * least_ratio_, length / least_ratio_};
+  }
+
   // From the centre of a box of this length to those of others of up to `longest`.
   TORCH_OPS_INLINE Real operator()(Real length, Real longest) const {
     const Real other = smaller(longest, length / least_ratio_);

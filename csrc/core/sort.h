@@ -69,12 +69,14 @@ inline void roughly(Keyed* items, size_t size, Keyed* spare) {
 
 }  // namespace sorting
 
-inline void sort_by_key(std::vector<Keyed>& items) {
-  if (items.size() > sorting::kFew) {
-    const std::unique_ptr<Keyed[]> spare(new Keyed[items.size()]);
-    sorting::roughly(items.data(), items.size(), spare.get());
+[[gnu::noinline]] inline void sort_by_key(Keyed* items, size_t size) {
+  if (size > sorting::kFew) {
+    const std::unique_ptr<Keyed[]> spare(new Keyed[size]);
+    sorting::roughly(items, size, spare.get());
   }
-  sorting::by_insertion(items.data(), items.size());
+  sorting::by_insertion(items, size);
 }
+
+inline void sort_by_key(std::vector<Keyed>& items) { sort_by_key(items.data(), items.size()); }
 
 }  // namespace torch_ops

@@ -2,30 +2,29 @@
 
 #include "core/scratch.h"
 #include "core/threads.h"
-#include "select/cpu/grid.h"
 #include "select/cpu/groups.h"
+#include "select/cpu/layout.h"
+#include "select/cpu/ranking.h"
 
 #define TORCH_OPS_SIMD_SOURCE "select/cpu/suppress_simd.h"
 #include "simd/each_isa.h"
 
 namespace torch_ops::select {
-namespace {
 
-template <class Shape, class Real>
-std::vector<int32_t> suppress_group(const std::vector<Shape>& boxes, const Rule<Real>& rule) {
+template <class Shape>
+std::vector<int32_t> suppress_unranked(const std::vector<Shape>& boxes, const Keys& keys,
+                                       const Rule<typename Shape::Value>& rule) {
   std::vector<int32_t> kept;
   kept.reserve(smaller<int64_t>(boxes.size(), rule.max_kept));
-  TORCH_OPS_FOR_ACTIVE_ISA(strike_out<Shape, Real>)(boxes, rule, kept);
+  TORCH_OPS_FOR_ACTIVE_ISA(strike_out<Shape, typename Shape::Value>)(boxes, keys, rule, kept);
   return kept;
 }
-
-}  // namespace
 
 template <class Shape>
 std::vector<int32_t> suppress(const std::vector<Shape>& boxes, const std::vector<int64_t>& groups,
                               const Rule<typename Shape::Value>& rule) {
   if (std::adjacent_find(groups.begin(), groups.end(), std::not_equal_to<>{}) == groups.end())
-    return suppress_group(boxes, rule);
+    return suppress_unranked(boxes, {}, rule);
 
   constexpr int64_t kBoxesPerWorker = 1000;
   const int64_t count = boxes.size();
@@ -34,9 +33,13 @@ std::vector<int32_t> suppress(const std::vector<Shape>& boxes, const std::vector
   run_workers(split.count(), count / kBoxesPerWorker, [&](TaskQueue& queue) {
     std::vector<Shape> own;
     for (int64_t group; queue.take(group);) {
+      if (split.size_of(group) == 1) {
+        survives[split.member(group, 0)] = true;
+        continue;
+      }
       own.resize(split.size_of(group));
       for (size_t i = 0; i < own.size(); ++i) own[i] = boxes[split.member(group, i)];
-      for (const int32_t position : suppress_group(own, rule))
+      for (const int32_t position : suppress_unranked(own, {}, rule))
         survives[split.member(group, position)] = true;
     }
   });
@@ -47,9 +50,11 @@ std::vector<int32_t> suppress(const std::vector<Shape>& boxes, const std::vector
   return ranks;
 }
 
-#define TORCH_OPS_INSTANTIATE_SUPPRESS(...)                               \
-  template std::vector<int32_t> suppress(const std::vector<__VA_ARGS__>&, \
-                                         const std::vector<int64_t>&,     \
+#define TORCH_OPS_INSTANTIATE_SUPPRESS(...)                                                     \
+  template std::vector<int32_t> suppress_unranked(const std::vector<__VA_ARGS__>&, const Keys&, \
+                                                  const Rule<__VA_ARGS__::Value>&);             \
+  template std::vector<int32_t> suppress(const std::vector<__VA_ARGS__>&,                       \
+                                         const std::vector<int64_t>&,                           \
                                          const Rule<__VA_ARGS__::Value>&)
 
 TORCH_OPS_INSTANTIATE_SUPPRESS(Upright<float>);

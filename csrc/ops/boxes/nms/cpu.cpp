@@ -51,14 +51,51 @@ std::vector<int32_t> suppress_ranked(const Params& params, const std::vector<Key
   return suppress(boxes, groups, params.rule<typename Shape::Value>());
 }
 
+template <class Real>
+Keys keys_of(const Table scores) {
+  Keys keys(scores.count);
+  int64_t i = 0;
+  if (scores.dtype == DType::kFloat32 && scores.row_stride == 1) {
+    constexpr int kTogether = 8;  // a fixed count, which the compiler makes vectors of
+    const auto* const values = static_cast<const float*>(scores.data);
+    for (; i + kTogether <= scores.count; i += kTogether) {
+      for (int lane = 0; lane < kTogether; ++lane) keys[i + lane] = rank_key(values[i + lane]);
+    }
+  }
+  for (; i < scores.count; ++i) keys[i] = rank_key<Real>(scores, i);
+  return keys;
+}
+
+template <class Shape>
+std::vector<int32_t> suppress_all(const Params& params) {
+  const BoxTable table = params.boxes;
+  const Keys keys = fits_float(params.scores.dtype) ? keys_of<float>(params.scores)
+                                                    : keys_of<double>(params.scores);
+  const auto rule = params.rule<typename Shape::Value>();
+  if (std::is_same_v<Shape, Upright<float>> && table.format == Format::kXyxy &&
+      table.dtype == DType::kFloat32 && table.row_stride == 4 && table.column_stride == 1) {
+    const auto* const first = static_cast<const Shape*>(table.data);
+    return suppress_unranked(std::vector<Shape>(first, first + table.count), keys, rule);
+  }
+  std::vector<Shape> boxes(table.count);
+  for (size_t i = 0; i < boxes.size(); ++i) boxes[i] = read_box<Shape>(table, i);
+  return suppress_unranked(boxes, keys, rule);
+}
+
 }  // namespace
 
 // No box depends on a worse one, so a limit lets most go unranked. Each try that keeps too few
 // starts again with several times as many.
 void run(const CpuContext&, const Params& params, const MakeResult& make_result) {
-  constexpr int64_t kLeastWanted = 256;
+  constexpr int64_t kLeastWanted = 256, kLeastUnranked = 500;
   const int64_t count = params.scores.count;
   for (int64_t wanted = larger(2 * params.max_kept, kLeastWanted);;) {
+    if (!params.groups.data && count >= kLeastUnranked && 2 * wanted > count) {
+      return with_shape(params.boxes.format, params.is_double(), [&](auto shape) {
+        const std::vector<int32_t> kept = suppress_all<decltype(shape)>(params);
+        std::copy(kept.begin(), kept.end(), make_result(kept.size()));
+      });
+    }
     const std::vector<Keyed> ranked = fits_float(params.scores.dtype)
                                           ? best_scores<float>(params.scores, wanted)
                                           : best_scores<double>(params.scores, wanted);

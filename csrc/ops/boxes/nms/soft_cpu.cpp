@@ -4,8 +4,8 @@
 #include "core/scratch.h"
 #include "core/threads.h"
 #include "ops/boxes/nms/params.h"
-#include "select/cpu/grid.h"
 #include "select/cpu/groups.h"
+#include "select/cpu/layout.h"
 
 namespace torch_ops::nms {
 

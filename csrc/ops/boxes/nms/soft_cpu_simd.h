@@ -24,7 +24,7 @@ class Scoreboard {
     __builtin_memset(static_cast<void*>(slots_), 0, vectors() * sizeof(Slots));
     slots_[vectors() - 1].scores = broadcast<V>(kGone);
     // Boxes that touch nothing still wait for their turn, as empty ones after all the others.
-    int32_t spare = layout_.slot_count;
+    int32_t spare = solid_count();
     for (size_t i = 0; i < boxes.size(); ++i) {
       const bool is_solid = layout_.slots[i] >= 0;
       if (!is_solid) layout_.slots[i] = spare++;
@@ -58,7 +58,7 @@ class Scoreboard {
     Slots* const slots = slots_;
     const Decay<Real> decay = decay_;
     slots[vector_of(box)].scores[lane_of(box)] = kGone;
-    if (layout_.slots[box] >= layout_.slot_count) return;
+    if (layout_.slots[box] >= solid_count()) return;
     const Probe<Shape> winner(boxes_[box], decay.floor);
     layout_.template for_each_run<kWidth>(boxes_[box], 0, [&](Range<size_t> run) {
       winner.compare(
@@ -80,6 +80,7 @@ class Scoreboard {
     int32_t owners[kWidth];
   };
 
+  int32_t solid_count() const { return static_cast<int32_t>(layout_.owners.size()); }
   uint32_t lane_of(size_t box) const { return layout_.slots[box] % kWidth; }
 
   const std::vector<Shape>& boxes_;
