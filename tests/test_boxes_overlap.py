@@ -49,6 +49,17 @@ def test_every_iou_broadcasts_as_torchvisions(backend, op, leading, counts, dtyp
     torch.testing.assert_close(actual, expected, equal_nan=True)
 
 
+@pytest.mark.parametrize("op", ["box_iou", *PENALISED])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64], ids=str)
+def test_many_matrices_of_a_few_pairs(backend, op, dtype):
+    real = torch.float64 if dtype == torch.int64 else torch.float32
+    for shapes in [(301, 1), (301, 1)], [(2, 5, 2), (2, 1, 3)]:
+        sets = [boxes_of_shape(*shape).to(dtype) for shape in shapes]
+        expected = getattr(torchvision.ops, op)(*(each.to(real) for each in sets))
+        actual = getattr(backend, op)(*map(LAYOUTS["cropped"], sets))
+        torch.testing.assert_close(actual, expected.float(), equal_nan=True)
+
+
 @pytest.mark.parametrize(("fmt", "columns"), [("xywh", 4), ("xywhr", 5), ("xyzxyz", 6)])
 def test_every_shape_broadcasts_on_several_threads(backend, set_threads, fmt, columns):
     set_threads(3)

@@ -44,8 +44,9 @@ def test_any_shape_matches_the_reference(backend, leading, axes, layout, dtype, 
 
 @pytest.mark.parametrize("spatial", [(1, 1), (2, 3), (1,), (5, 1, 2)])
 @pytest.mark.parametrize(("stride", "pad"), [(1, 0), (2, 0), (2, 1)])
-def test_many_planes_of_few_pixels(backend, spatial, stride, pad):
-    input, axes = random_bits((7, 300, *spatial), torch.float32), len(spatial)
+@pytest.mark.parametrize("planes", [(7, 300), (200, 1), (70, 3)])
+def test_many_planes_of_few_pixels(backend, planes, spatial, stride, pad):
+    input, axes = random_bits((*planes, *spatial), torch.float32), len(spatial)
     expected = reference.deconv_upsample(input, [stride] * axes, [pad] * 2 * axes, 1)
     for layout in "contiguous", "channels_last", "cropped":
         assert_same_bits(backend.deconv_upsample(LAYOUTS[layout](input), stride, pad, 1), expected)

@@ -32,13 +32,6 @@ struct Deltas {
   }
 };
 
-// From (cx, cy, w, h).
-template <class Real>
-TORCH_OPS_INLINE Upright<Real> around_centre(const Upright<Real>& columns) {
-  const Real x = columns[0], y = columns[1], width = columns[2], height = columns[3];
-  return {{x - width / 2, y - height / 2}, {x + width / 2, y + height / 2}};
-}
-
 // From the distances of the four sides to the anchor's centre, in units of its size.
 template <class Real>
 TORCH_OPS_INLINE Upright<Real> at_distances(Upright<Real> box, const Upright<Real>& anchor) {

@@ -29,7 +29,8 @@ void write_strip(const Params& params, Range<int64_t> strip, Range<int64_t> rows
     }
   };
   const int64_t count = params.count, period = smaller(count, strip.size());
-  const int64_t repeated = 8 * period <= kTableAnchors ? 8 * period : period;  // whole vectors
+  // Whole vectors, where the strip is long enough to repay the copies.
+  const int64_t repeated = 16 * period <= strip.size() ? 8 * period : period;
   for (int64_t i = 0, anchor = strip.begin % count, x = strip.begin / count; i < strip.size();
        ++i) {
     set(xs[i], 0, anchor, x);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "boxes/coders.h"
+#include "boxes/formats.h"
 #include "ops/postprocess/params.h"
 
 namespace torch_ops::postprocess {
@@ -82,7 +83,7 @@ class Anchor {
       case Coding::kCorners:
         break;
       case Coding::kCentreAndSize:
-        box = around_centre(box);
+        make_corners(box, Format::kCxcywh);
         break;
       case Coding::kDelta: {
         const auto delta = [&](int i) { return box[i] / static_cast<Real>(params_.weights[i]); };

@@ -23,11 +23,11 @@ std::vector<Peak> peaks_of(const Params& params, int64_t image, Range<int32_t> a
     find_peaks(level, image, anchors, params.classes, lowest_raw_for(params, threshold), peaks);
   });
   size_t kept = 0;
-  for (Peak peak : peaks) {
+  for (const Peak& peak : peaks) {
     const Anchor<Real> anchor(params, image, peak.anchor);
-    peak.score = anchor.score(static_cast<Real>(peak.score), anchor.centerness());
-    peaks[kept] = peak;
-    kept += peak.score > threshold;
+    const Real score = anchor.score(static_cast<Real>(peak.score), anchor.centerness());
+    peaks[kept] = {{score, peak.anchor}, peak.live_runs};
+    kept += score > threshold;
   }
   peaks.resize(kept);
   return peaks;

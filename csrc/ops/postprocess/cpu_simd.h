@@ -39,6 +39,28 @@ TORCH_OPS_INLINE Real highest_of_row(const T* row, int32_t classes) {
   return highest_lane(raised(even, odd));
 }
 
+// Rows of fewer classes than a vector has lanes. Several go together, so that none waits.
+template <class T, class Real>
+TORCH_OPS_INLINE void scan_short_rows(const T* values, int64_t stride, int32_t classes,
+                                      int32_t count, Real* highest) {
+  constexpr int32_t kTogether = 8;
+  for (int32_t first = 0; first < count; first += kTogether) {
+    const T* rows[kTogether];
+    Real best[kTogether];
+    TORCH_OPS_UNROLL
+    for (int32_t i = 0; i < kTogether; ++i) {
+      rows[i] = values + smaller(first + i, count - 1) * stride;
+      best[i] = -INFINITY;
+    }
+    for (int32_t label = 0; label < classes; ++label) {
+      TORCH_OPS_UNROLL
+      for (int32_t i = 0; i < kTogether; ++i)
+        best[i] = raised(best[i], load_real<Real>(rows[i] + label));
+    }
+    std::copy_n(best, kTogether, highest + first);
+  }
+}
+
 // V runs along the anchors, which are adjacent and fill one at least. Or it is a scalar.
 template <class V, class T, class Real, class Bits>
 TORCH_OPS_INLINE void scan_planes(const T* values, const Field& field, int32_t classes,
@@ -85,6 +107,9 @@ template <class T>
         highest[i] = highest_of_row(values + i * field.anchor_stride, classes);
     } else if (field.anchor_stride == 1 && count >= kLanes<Real>) {
       scan_planes<Vec<Real>>(values, field, classes, count, floor, highest, live_runs);
+    } else if (field.class_stride == 1) {
+      std::fill_n(live_runs, count, ~Bits{0});
+      scan_short_rows(values, field.anchor_stride, classes, count, highest);
     } else {
       scan_planes<Real>(values, field, classes, count, floor, highest, live_runs);
     }

@@ -18,7 +18,20 @@ struct Blocks {
 
 namespace torch_ops::upsample {
 
-void run(const CpuContext&, const Params& params) {
+// Makes one axis of the images and their channels where it can, for long runs of small planes.
+static Params with_planes_joined(Params params) {
+  SpreadAxis &outer = params.outer[1], &inner = params.outer[2];
+  if (!outer.is_unchanged() || !inner.is_unchanged()) return params;
+  if (inner.input_size == 1) inner.input_stride = outer.input_stride;
+  if (outer.input_stride != inner.input_size * inner.input_stride) return params;
+  inner.input_size *= outer.input_size;
+  inner.output_size = Divisor(inner.input_size);
+  outer = {};
+  return params;
+}
+
+void run(const CpuContext&, const Params& given) {
+  const Params params = with_planes_joined(given);
   constexpr int64_t kBlockBytes = 32 << 10;
   const auto write_blocks = TORCH_OPS_FOR_ACTIVE_ISA(write_blocks);
   const int64_t rows = ceil_div(kBlockBytes, params.row_bytes());

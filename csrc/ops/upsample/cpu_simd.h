@@ -22,6 +22,7 @@ class BlockWriter {
                      &kNoOffset, 1, filler_) {
     for (int i = 0; i < kVectorBytes; ++i) filler_[i] = params.value.bytes[i % 16];
     one_byte_ = std::equal(filler_, filler_ + 15, filler_ + 1);
+    for (const SpreadAxis& axis : params.outer) has_gaps_ |= !axis.is_unchanged();
   }
 
   // A block is whole planes, whole rows of one plane, or part of one row.
@@ -31,46 +32,45 @@ class BlockWriter {
     const auto at = [&](int64_t plane, int64_t row, int64_t column) {
       return params_.output + plane * plane_bytes + row * row_bytes + column * pixel_;
     };
-    fill(at(planes.begin, rows.begin, columns.begin),
-         at(planes.end - 1, rows.end - 1, columns.end));
-
     const Range<int64_t> ys = y.landing_on(rows), xs = x.landing_on(columns);
-    if (ys.size() == 0 || xs.size() == 0) return;
-    if (const SpreadAxis& next = params_.outer[2];
-        ys.size() * xs.size() <= kFewPixels && next.is_unchanged() && next.input_size >= 4) {
-      return across_planes(planes, ys, xs, at);
+    if (has_gaps_ || ys.size() < rows.size() || xs.size() < columns.size()) {
+      fill(at(planes.begin, rows.begin, columns.begin),
+           at(planes.end - 1, rows.end - 1, columns.end));
     }
+    if (ys.size() == 0 || xs.size() == 0) return;
+
     const Interleaver::Rows shape{ys.size(), xs.size(), y.input_stride,
                                   ys.size() > 1 ? y.step.value() * row_bytes : 0};
-    for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-      if (const char* source = params_.source_plane(plane)) {
-        spread(source + ys.begin * y.input_stride + xs.begin * x.input_stride,
-               at(plane, y.target(ys.begin), x.target(xs.begin)), shape);
+    // Finding a plane can cost more than its pixels, so they come in runs that lie evenly apart.
+    const SpreadAxis& next = params_.outer[2];
+    for (int64_t plane = planes.begin, count = 1; plane < planes.end; plane += count) {
+      if (int64_t rest = plane; next.is_unchanged())
+        count = smaller(planes.end - plane, next.input_size - next.output_size.take(rest));
+      const char* source = params_.source_plane(plane);
+      if (!source) continue;
+      source += ys.begin * y.input_stride + xs.begin * x.input_stride;
+      char* const target = at(plane, y.target(ys.begin), x.target(xs.begin));
+      if (count >= 4 && xs.size() * pixel_ <= kVectorBytes && 4 * count >= ys.size() * xs.size()) {
+        across_planes(source, target, shape, {count, pixel_, next.input_stride, plane_bytes});
+      } else {
+        for (int64_t i = 0; i < count; ++i)
+          spread(source + i * next.input_stride, target + i * plane_bytes, shape);
       }
     }
   }
 
  private:
-  static constexpr int64_t kNoOffset = 0, kFewPixels = 16;
+  static constexpr int64_t kNoOffset = 0;
 
-  // Finding a plane would cost more than its few pixels, so runs go from one plane to the next.
-  template <class At>
-  TORCH_OPS_INLINE void across_planes(Range<int64_t> planes, Range<int64_t> ys, Range<int64_t> xs,
-                                      At at) const {
-    const SpreadAxis &x = params_.x, &y = params_.y, &next = params_.outer[2];
-    for (int64_t plane = planes.begin, count; plane < planes.end; plane += count) {
-      int64_t rest = plane;
-      count = smaller(planes.end - plane, next.input_size - next.output_size.take(rest));
-      const char* const source = params_.source_plane(plane);
-      if (!source) continue;
-      Runs runs{count, pixel_, next.input_stride, y.output_size.value() * params_.row_bytes()};
-      if (runs.source_stride == pixel_ && runs.target_stride == pixel_)
-        runs = {1, count * pixel_, 0, 0};
-      for (int64_t row = ys.begin; row < ys.end; ++row) {
-        for (int64_t column = xs.begin; column < xs.end; ++column) {
-          copy_runs(source + row * y.input_stride + column * x.input_stride,
-                    at(plane, y.target(row), x.target(column)), runs);
-        }
+  // Where rows are too short for vectors, each pixel is copied for all the planes in turn.
+  TORCH_OPS_INLINE void across_planes(const char* source, char* target, Interleaver::Rows rows,
+                                      Runs runs) const {
+    if (runs.source_stride == pixel_ && runs.target_stride == pixel_)
+      runs = {1, runs.count * pixel_, 0, 0};
+    for (int64_t row = 0; row < rows.count; ++row) {
+      for (int64_t column = 0; column < rows.length; ++column) {
+        copy_runs(source + row * rows.stream_stride + column * params_.x.input_stride,
+                  target + row * rows.packed_stride + column * period_, runs);
       }
     }
   }
@@ -116,7 +116,7 @@ class BlockWriter {
   const Params& params_;
   const int64_t pixel_, period_;
   const bool dense_, interleaves_;
-  bool one_byte_;
+  bool one_byte_, has_gaps_ = false;  // between planes
   char filler_[kVectorBytes];
   const Interleaver interleaver_;
 };

@@ -84,6 +84,13 @@ void compare_all(const IouParams& params) {
       clamped(ceil_div<int64_t>(height, thread_count()), kLeastRows, kMostRows);
   const int64_t bands = ceil_div(height, band_rows), across = ceil_div(width, kColumns);
   const int64_t bytes = params.matrices * height * width * (params.gives_double() ? 8 : 4);
+  if constexpr (!kIsRotated<Shape>) {
+    if (params.leading_axes > 0 && params.leading[0].size >= 4 && height * width <= 6) {
+      return write_in_order(params.output, bytes, params.matrices, [&](Range<int64_t> matrices) {
+        baseline::write_small_ious<Shape, kMetric>(params, matrices);
+      });
+    }
+  }
   write_in_order(
       params.output, bytes, params.matrices * bands * across, [&](Range<int64_t> blocks) {
         for (int64_t block = blocks.begin; block < blocks.end; ++block) {

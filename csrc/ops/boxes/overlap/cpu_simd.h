@@ -55,6 +55,41 @@ template <class Shape, Metric kMetric, class Real = typename Shape::Value>
   }
 }
 
+// Matrices of a few pairs would leave most lanes empty, so here lanes run along the matrices.
+template <class Shape, Metric kMetric, class Real = typename Shape::Value>
+void write_small_ious(const IouParams& params, Range<int64_t> matrices) {
+  using V = Vec<Real>;
+  constexpr int64_t kWidth = kLanes<Real>, kRun = 256;
+  const IouParams::LeadingAxis axis = params.leading[0];
+  const int64_t height = params.first.count, width = params.second.count;
+  BoxLanes<Shape> a[kRun / kWidth], b[kRun / kWidth];
+  for (int64_t matrix = matrices.begin, count; matrix < matrices.end; matrix += count) {
+    count = smaller(smaller(axis.size - matrix % axis.size, matrices.end - matrix), kRun);
+    const Pairs pairs = params.pairs_of(matrix);
+    const auto read = [&](BoxTable table, int64_t element_bytes, int64_t row, int64_t step,
+                          BoxLanes<Shape>* lanes) {
+      table.data = static_cast<const char*>(table.data) + row * table.row_stride * element_bytes;
+      table.row_stride = step / element_bytes;
+      read_boxes<Shape>(table, {0, count}, lanes);
+    };
+    for (int64_t pair = 0; pair < height * width; ++pair) {
+      read(pairs.first, params.first_element_bytes, pair / width, axis.first_bytes, a);
+      read(pairs.second, params.second_element_bytes, pair % width, axis.second_bytes, b);
+      for (int64_t i = 0; i * kWidth < count; ++i) {
+        V values = iou(intersection(a[i].bounds, b[i].bounds), a[i].size, b[i].size), gaps{};
+        if constexpr (kMetric == Metric::kComplete) {
+          for (int lane = 0; lane < kWidth; ++lane)
+            gaps[lane] = aspect_angle(a[i].box(lane)) - aspect_angle(b[i].box(lane));
+        }
+        if constexpr (kMetric != Metric::kIou)
+          values = penalised<kMetric, Real>(values, a[i].bounds, b[i].bounds, gaps);
+        for (int64_t lane = 0; lane < smaller(kWidth, count - i * kWidth); ++lane)
+          params.write<Real>((matrix + i * kWidth + lane) * height * width + pair, values[lane]);
+      }
+    }
+  }
+}
+
 // Anchors that are neighbours in memory are neighbours on the image too, so a block's bounds rule
 // out most of the ground truth.
 template <class Shape, class Real = typename Shape::Value>

@@ -45,6 +45,8 @@ Tensor compare_all(const Call& call, const Tensor& boxes1, const Tensor& boxes2,
   params.first = checked_boxes(call.check, "boxes1", first, format, kMaxLeadingAxes);
   params.second = checked_boxes(call.check, "boxes2", second, format, kMaxLeadingAxes);
   params.metric = metric;
+  params.first_element_bytes = static_cast<int>(first.element_bytes);
+  params.second_element_bytes = static_cast<int>(second.element_bytes);
   const std::vector<int64_t> sizes = broadcast_leading(call.check, first, second, params);
   const Result result =
       backend.result({{sizes.data(), static_cast<int64_t>(sizes.size())},

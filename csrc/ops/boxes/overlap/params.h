@@ -25,7 +25,7 @@ struct IouParams : Pairs {
 
   Metric metric;
   int64_t matrices;
-  int leading_axes;
+  int leading_axes, first_element_bytes, second_element_bytes;
   LeadingAxis leading[kMaxLeadingAxes];  // innermost first, without those of size 1
   void* output;
 
