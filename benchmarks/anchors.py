@@ -23,7 +23,7 @@ def _case(count: int, grid: tuple[int, int], stride: int, dtype: torch.dtype) ->
         options = {"grid_size": grid, "stride": stride}
         return Setup(torch_ops.grid_anchors, (base,), options, {"torch": lambda: Peer(broadcast)})
 
-    return Case(f"grid_anchors {count} {type_name(dtype)} on {grid[0]}x{grid[1]}", 5, prepare)
+    return Case(f"grid_anchors {count} {type_name(dtype)} on {grid[0]}x{grid[1]}", 10, prepare)
 
 
 def standard_cases() -> Cases:

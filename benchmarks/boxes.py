@@ -70,8 +70,8 @@ def _suppression(
     name = f"{op} {count} {'clustered' if clustered else 'uniform'} boxes at {threshold}"
     name += f", the best {limit}" if limit else ""
     if groups > 1:
-        return Case(f"{name} in {groups} groups", 10, prepare)
-    return Case(name, 3 if count >= 1000 and not limit else 2, prepare)
+        return Case(f"{name} in {groups} groups", 30, prepare)
+    return Case(name, 2 if limit or count < 1000 else 3 if count < 20_000 else 12, prepare)
 
 
 def _arranged(count: int, arrangement: str) -> Case:
@@ -88,6 +88,12 @@ def _arranged(count: int, arrangement: str) -> Case:
         if arrangement == "crossing":
             upright = torch.cat([steps % 2, 1 - steps % 2], 1)
             places, sizes = (steps * upright).float(), sizes + count * (1 - upright)
+        elif arrangement == "an L":
+            places = ((steps // 2 + 1) * torch.cat([steps % 2, 1 - steps % 2], 1)).float()
+        elif arrangement == "clumps":
+            corners = torch.randperm(1000, device=device)[:20].view(10, 2)[steps[:, 0] % 10] * 1000
+            side = round((count / 10) ** 0.5)
+            places = (corners + torch.cat([steps // 10 % side, steps // 10 // side], 1)).float()
         else:
             direction = {"row": [1, 0], "column": [0, 1], "diagonal": [1, 1]}[arrangement]
             places = steps * places.new_tensor(direction)
@@ -167,7 +173,7 @@ def _matching(truths: int, strides: list[int], low_quality: bool = True) -> Case
         )
 
     anchors = sum(3 * height * width for height, width in grids)
-    return Case(f"match_boxes {truths} by {anchors}{' low quality' * low_quality}", 50, prepare)
+    return Case(f"match_boxes {truths} by {anchors}{' low quality' * low_quality}", 100, prepare)
 
 
 def standard_cases() -> Cases:
@@ -178,9 +184,10 @@ def standard_cases() -> Cases:
     for clustered in (False, True):
         yield _suppression(10_000, 1, clustered, limit=300)
         yield _soft(2000, clustered)
-    for arrangement in ("row", "column", "diagonal", "crossing"):
+    for arrangement in ("row", "column", "diagonal", "crossing", "an L", "clumps"):
         yield _arranged(200_000, arrangement)
     yield _iou(1000, 1000)
+    yield _iou(1, 1, leading=(100_000,))
     for op in _PENALISED:
         yield _iou(900, 100, op, (4,))
     yield _matching(50, [4, 8, 16, 32, 64])

@@ -20,6 +20,7 @@ def _crops(
     sides: tuple[int, int],
     size: int,
     interleaved: bool,
+    out: bool = False,
 ) -> Case:
     def prepare(device: torch.device) -> Setup:
         image = random_map(shape, torch.uint8, interleaved, device)
@@ -33,15 +34,33 @@ def _crops(
         return Setup(
             torch_ops.resized_crops,
             (image, [boxes.to(device)]),
-            {"output_size": size},
+            {"output_size": size, "out": loop().contiguous() if out else None},
             {"torchvision": lambda: Peer(loop)},
             agrees=lambda ours, theirs: (ours - theirs).abs().max() < 1.5 / 255,
         )
 
     image = describe(shape, torch.uint8, interleaved)
-    return Case(
-        f"resized_crops {image} {count} boxes of {sides[0]}-{sides[1]} to {size}", 5, prepare
-    )
+    name = f"resized_crops {image} {count} boxes of {sides[0]}-{sides[1]} to {size}"
+    return Case(name + " out=" * out, 5, prepare)
+
+
+def _whole_photo(source: tuple[int, int], size: tuple[int, int]) -> Case:
+    """Interleaved uint8 in and out, for which torchvision has kernels in integers."""
+    shape = 1, 3, *source
+
+    def prepare(device: torch.device) -> Setup:
+        image = random_map(shape, torch.uint8, True, device)
+        peer = Peer(lambda: transforms.resized_crop(image, 0, 0, *source, list(size)))
+        return Setup(
+            torch_ops.resized_crops,
+            (image, torch.tensor([[0, 0, 0, *source[::-1]]], device=device)),
+            {"output_size": size, "dtype": torch.uint8, "channels_last": True},
+            {"torchvision": lambda: peer},
+            agrees=lambda ours, theirs: (ours.int() - theirs).abs().max() <= 1,
+        )
+
+    image = describe(shape, torch.uint8, True)
+    return Case(f"resized_crops {image} whole to uint8 {size[0]}x{size[1]}", 1, prepare)
 
 
 def _pasting(
@@ -91,6 +110,9 @@ def _mask_targets(masks: int, count: int, sides: tuple[int, int], dtype: torch.d
 def standard_cases() -> Cases:
     for interleaved in (False, True):
         yield _crops(100, (1, 3, 1080, 1920), (32, 600), 224, interleaved)
+    yield _crops(100, (1, 3, 1080, 1920), (32, 600), 224, interleaved=True, out=True)
+    for size in (540, 1920), (1080, 960):
+        yield _whole_photo((1080, 1920), size)
     for threshold in (None, 0.5):
         yield _pasting(100, IMAGE_SIZE, (16, 400), threshold)
     yield _mask_targets(100, 128, (16, 400), torch.uint8)
@@ -106,5 +128,12 @@ def random_case(draw: random.Random) -> Case:
         )
     if kind < 0.4:
         return _pasting(min(count, 30), image_size, sides, draw.choice([None, 0.5]))
+    if kind < 0.55:
+        height, width = (
+            round(side * draw.choice([1, draw.uniform(0.2, 1.5)])) for side in image_size
+        )
+        return _whole_photo(
+            image_size, (height - 1, width) if (height, width) == image_size else (height, width)
+        )
     shape = 1, draw.choice([1, 3, 3, 4]), *image_size
     return _crops(count, shape, sides, draw.choice([32, 112, 224, 384]), draw.random() < 0.5)

@@ -41,7 +41,7 @@ def _case(images: int, shapes: int, strides: list[int], pre: int, post: int) -> 
         return setup
 
     shape = f"{images}x{shapes}x{grids[0][0]}x{grids[0][1]}"
-    return Case(f"generate_proposals {shape} {len(grids)} levels {pre} to {post}", 3, prepare)
+    return Case(f"generate_proposals {shape} {len(grids)} levels {pre} to {post}", 25, prepare)
 
 
 def standard_cases() -> Cases:
