@@ -44,7 +44,14 @@
 #define TORCH_OPS_PRIMITIVES "simd/primitives_portable.h"
 #include "simd/one_isa.h"
 
-#ifdef TORCH_OPS_WIDE_ISAS
+#ifdef TORCH_OPS_ARM_ISAS
+#define TORCH_OPS_ISA neon
+#define TORCH_OPS_VECTOR_BYTES 16
+#define TORCH_OPS_PRIMITIVES "simd/primitives_neon.h"
+#include "simd/one_isa.h"
+#endif
+
+#ifdef TORCH_OPS_X86_ISAS
 
 TORCH_OPS_BEGIN_TARGET("avx2,fma,f16c")
 #define TORCH_OPS_ISA avx2

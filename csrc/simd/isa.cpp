@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kNames[] = {TORCH_OPS_EACH_ISA(TORCH_OPS_ISA_NAME, )};
 
 Isa widest_supported() {
-#ifdef TORCH_OPS_WIDE_ISAS
+#ifdef TORCH_OPS_X86_ISAS
   // Every processor with AVX2 and FMA also has F16C, which older Clangs cannot ask about.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::baseline;
 #ifdef TORCH_OPS_PORTABLE_AVX512
@@ -23,6 +23,8 @@ Isa widest_supported() {
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   return has_avx512 ? Isa::avx512 : Isa::avx2;
 #endif
+#elif defined(TORCH_OPS_ARM_ISAS)
+  return Isa::neon;  // every aarch64 processor has it
 #else
   return Isa::baseline;
 #endif

@@ -1,5 +1,5 @@
 // The operations that vector extensions lack or compile badly, for any processor and width.
-// primitives_avx2.h and primitives_avx512.h define the same names with intrinsics.
+// The other primitives_*.h files define the same names with intrinsics.
 
 namespace torch_ops::simd::TORCH_OPS_ISA {
 
@@ -57,21 +57,13 @@ TORCH_OPS_INLINE void store_streaming(void* target, Words value) {
 TORCH_OPS_INLINE void store_streaming(void* target, uint32_t word) { store(target, word); }
 
 // Each byte of `order` picks a byte of its own 16-byte piece. SSE2 has no such instruction.
-#if defined(__aarch64__) || TORCH_OPS_VECTOR_BYTES > 16
-inline constexpr bool kShufflesBytes = true;
-#else
-inline constexpr bool kShufflesBytes = false;
-#endif
+inline constexpr bool kShufflesBytes = kVectorBytes > 16;
 
 TORCH_OPS_INLINE Words shuffle_bytes(Words value, Words order) {
-#ifdef __aarch64__
-  return (Words)vqtbl1q_u8((uint8x16_t)value, (uint8x16_t)order);
-#else
   Vec<uint8_t> result{};
   for (int i = 0; i < kVectorBytes; ++i)
     result[i] = ((Vec<uint8_t>)value)[i / 16 * 16 + ((Vec<uint8_t>)order)[i]];
   return (Words)result;
-#endif
 }
 
 // A vector made of 16-byte pieces that lie `step` bytes apart.
