@@ -12,7 +12,9 @@ warnings.simplefilter("ignore")  # TorchScript's deprecation
 assert (Path(torch_ops.__file__).parent / "py.typed").exists()
 
 # The saved program calls every operator, and holds their inputs and results.
-results, expected = torch.export.load(Path(__file__).parent / "data/0.1.0/operators.pt2").module()()
+results, expected = torch.export.load(
+    Path(__file__).parent / f"data/{torch_ops.__version__}/operators.pt2"
+).module()()
 torch.testing.assert_close(results, expected)
 
 ramp, box = torch.arange(64.0).view(1, 1, 8, 8), torch.tensor([[0.0, 1, 1, 5, 5]])
@@ -25,4 +27,4 @@ if hasattr(torch.jit, "script"):
     programs.append(torch.jit.load(buffer))
 for each in programs:
     assert each(ramp, box).item() == 27
-print(f"{len(results)} operators work")
+print(f"{len(results)} results are right")

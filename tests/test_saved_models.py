@@ -1,4 +1,4 @@
-"""Models saved by earlier releases."""
+"""Models saved by each release, with `python -m tests.save_release`."""
 
 import re
 import zipfile
@@ -8,63 +8,76 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
+import torch_ops
 from tests.helpers import needs_torchscript
 from tests.operators import SAMPLES
+from torch_ops._call import TWINS
 
 DATA = Path(__file__).parent / "data"
-each_release = pytest.mark.parametrize(
-    "folder", sorted(filter(Path.is_dir, DATA.iterdir())), ids=lambda path: path.name
-)
 
 
-def save_every_schema(path):
-    """Run this for a new file in tests/data whenever an operator is added."""
-    torch.manual_seed(0)
-    archive = torch.nn.Module()
-    for index, sample in enumerate({each.op: each for each in SAMPLES.values()}.values()):
-        inputs = sample.inputs(1)
-        case = torch.nn.Module()
-        case.program = torch.jit.trace(sample.module(), inputs)
-        case.inputs, case.expected = list(inputs), tree_leaves(sample.call(*inputs))
-        archive.add_module(f"case{index}", case)
-    torch.jit.script(archive).save(path)
-    with zipfile.ZipFile(path) as saved:
-        records = {name: saved.read(name) for name in saved.namelist()}
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as stripped:
-        for name in (name for name in records if not name.endswith(".debug_pkl")):
-            stripped.writestr(name, records[name])
+def each_saved(pattern):
+    def param(path):
+        marks = needs_torchscript if path.suffix in (".pt", ".torchscript") else ()
+        return pytest.param(path, marks=marks, id=str(path.relative_to(DATA)))
+
+    return pytest.mark.parametrize("path", map(param, sorted(DATA.glob(pattern))))
 
 
-@needs_torchscript
-def test_every_operator_traced():
-    called = ""
-    for case in (case for path in DATA.glob("*.pt") for case in torch.jit.load(path).children()):
+def unpickled(path):
+    return torch.load(path, weights_only=False)
+
+
+def test_this_release_has_saved_every_schema():
+    folder = DATA / torch_ops.__version__
+    called = str(torch.export.load(folder / "operators.pt2").graph)
+    assert all(f"torch_ops.{sample.op}.default" in called for sample in SAMPLES.values())
+    with zipfile.ZipFile(folder / "twins.torchscript") as archive:
+        code = b"".join(map(archive.read, archive.namelist()))
+    assert all(f"torch_ops._{op}_into(".encode() in code for op in TWINS)
+
+
+@each_saved("*.pt")
+def test_every_operator_traced(path):
+    cases = list(torch.jit.load(path).children())
+    assert cases
+    for case in cases:
         torch.testing.assert_close(tree_leaves(case.program(*case.inputs)), case.expected)
-        called += str(case.program.inlined_graph)
-    assert all(f"torch_ops::{sample.op}(" in called for sample in SAMPLES.values())
 
 
-@each_release
-def test_every_operator_exported(folder):
-    results, expected = torch.export.load(folder / "operators.pt2").module()()
+@each_saved("*/operators.pt2")
+def test_every_operator_exported(path):
+    results, expected = torch.export.load(path).module()()
     assert len(results) >= 16
     torch.testing.assert_close(results, expected)
 
 
-@each_release
-@pytest.mark.parametrize(
-    "form", ["pickle", "pt2", pytest.param("torchscript", marks=needs_torchscript)]
-)
-@pytest.mark.filterwarnings("ignore:RCNN always returns")
-def test_an_accelerated_detector(folder, form):
-    saved = torch.load(folder / "detector.pickle", weights_only=False)
-    if form == "pickle":
-        assert type(saved["model"].rpn).__module__.startswith("torch_ops.")
+@each_saved("*/twins.torchscript")
+def test_every_use_of_out_scripted(path):
+    saved = unpickled(path.with_suffix(".pickle"))
+    torch.testing.assert_close(torch.jit.load(path)(*saved["inputs"]), saved["expected"])
+
+
+@each_saved("*/modules.pickle")
+def test_pickled_modules(path):
+    saved = unpickled(path)
+    results = [module(*inputs) for module, inputs in saved["calls"]]
+    assert len(results) >= 10
+    torch.testing.assert_close(results, saved["expected"])
+
+
+@each_saved("*/detector*")
+@pytest.mark.filterwarnings("ignore:.* always returns a")
+def test_an_accelerated_detector(path):
+    saved = unpickled(path.with_suffix(".pickle"))
+    if path.suffix == ".pickle":
+        assert type(saved["model"].transform).__module__.startswith("torch_ops.")
         found = saved["model"](saved["images"])
-    elif form == "pt2":
-        found = torch.export.load(folder / "detector.pt2").module()(saved["images"])
+    elif path.suffix == ".pt2":
+        found = torch.export.load(path).module()(saved["images"])
     else:
-        found = torch.jit.load(folder / "detector.torchscript")(saved["images"])[1]
+        found = torch.jit.load(path)(saved["images"])[1]
+    assert len(found[0]["boxes"]) > 0
     torch.testing.assert_close(found, saved["expected"], rtol=1e-4, atol=1e-4)
 
 

@@ -46,7 +46,7 @@ from torch_ops.region_pool_variants import (
 )
 from torch_ops.upsample import DeconvUpsample, deconv_padding, deconv_upsample
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Leaves out the names that need torchvision, so that `import *` works without it.
 __all__ = [
