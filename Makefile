@@ -1,5 +1,7 @@
 # `make demo` and `make test` each do all the set-up they need, in .venv.
 
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 PYTHON ?= python3
 TORCH ?= torch
 BIN := $(CURDIR)/.venv/bin
@@ -9,17 +11,21 @@ SOURCES = $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name
 IN_VENV := MAKEFLAGS= PATH="$(BIN):$$PATH"
 # The processes share the cores, so idle threads must not spin.
 PYTEST := OMP_WAIT_POLICY=passive python -m pytest -n auto --maxprocesses 4 --dist worksteal
+# torch has ninja print whole commands. This leaves their counts and files, and any error.
+SHORTEN := sed -uE 's,^(\[[0-9]+/[0-9]+\]) .* -c .*/(csrc/[^ ]+) -o .*,\1 \2,'
+# Python compiles the few modules that get imported, of the many that pip would.
+INSTALL := $(BIN)/pip install --quiet --no-compile
 
 .PHONY: demo test test-slow test-newest build benchmark lint format sanitize gpu-check
 
 demo: build
-	$(BIN)/python examples/pool_photo.py $(PHOTO)
+	@$(BIN)/python examples/pool_photo.py $(PHOTO)
 
-test: build
+test: build .venv/dev
 	$(IN_VENV) $(PYTEST) $(ARGS)
 
 # Every detector through Inductor and AOTInductor.
-test-slow: build
+test-slow: build .venv/dev
 	$(IN_VENV) $(PYTEST) -m slow $(ARGS)
 
 # The same library on the newest torch, without the tests of kernels that no version changes.
@@ -28,42 +34,48 @@ test-newest: build .venv-newest/ready
 		-k "not (launcher or test_cuda_ or baseline or avx512 or two_to_the_31)" $(ARGS)
 
 # In place and incremental. The .pth file makes the checkout importable from any folder.
-build: .venv/ready
-	$(IN_VENV) python setup.py --quiet build_ext --inplace
-	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/torch_ops.pth"
+build: .venv/demo
+	@$(IN_VENV) python setup.py --quiet build_ext --inplace | $(SHORTEN)
+	@echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/torch_ops.pth"
 
-benchmark: build
+benchmark: build .venv/dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: .venv/ready
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(SOURCES)
 
-format: .venv/ready
+format: .venv/dev
 	$(BIN)/clang-format -i $(SOURCES)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
 sanitize: sanitize-address sanitize-thread
 
-sanitize-%: build
+sanitize-%: build .venv/dev
 	$(IN_VENV) OMP_WAIT_POLICY=passive python -m tests.sanitize $* -q
 
 # Needs no network: it uses $(PYTHON) and the packages that it already has.
 gpu-check:
 	PYTHON=$(PYTHON) bash .ci/gpu-check
 
-# OpenVINO goes in without its dependencies, which are NumPy and a telemetry client.
-.venv/ready: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --group dev '$(TORCH)'
-	$(BIN)/pip install --quiet --no-deps openvino
-	touch $@
+.venv/demo: pyproject.toml
+	@echo "Installing torch into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) 'pip>=25.1'
+	@$(INSTALL) --group demo '$(TORCH)'
+	@touch $@
 
-.venv-newest/ready: pyproject.toml | .venv/ready
+# OpenVINO goes in without its dependencies, which are NumPy and a telemetry client.
+.venv/dev: .venv/demo
+	@echo "Installing the tests' packages into .venv"
+	@$(INSTALL) --group dev
+	@$(INSTALL) --no-deps openvino
+	@touch $@
+
+.venv-newest/ready: pyproject.toml | .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-newest
 	$(BIN)/uv pip install --quiet --python $(NEWEST)/python --group dev
 	touch $@

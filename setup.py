@@ -42,19 +42,25 @@ def output_of(*command: str) -> str:
     ).stdout
 
 
-def configure_cuda() -> str | None:
-    """Points torch at the CUDA toolkit, or returns why CUDA cannot be built."""
-    if os.environ.get("TORCH_OPS_CUDA") == "0":
-        return "it was built with TORCH_OPS_CUDA=0"
+def has_gpu() -> bool:
+    # The torch that pip fetches for an isolated build may be too new for the driver to serve.
+    nvidia_smi = shutil.which("nvidia-smi")
+    return output_of(nvidia_smi, "-L").startswith("GPU ") if nvidia_smi else False
+
+
+def mismatch_with_torch(nvcc: str | None) -> str | None:
+    """Why this compiler cannot build for this torch, if so."""
     if torch.version.cuda is None:
         return f"it was built against torch {torch.__version__}, which has no CUDA"
-    nvcc = shutil.which(f"{cpp_extension.CUDA_HOME}/bin/nvcc") or shutil.which("nvcc")
     version = nvcc and re.search(r"release (\d+)\.(\d+)", output_of(nvcc, "--version"))
-    if not nvcc or not version:
+    if not version:
         return "no working nvcc was found in CUDA_HOME or on PATH when it was built"
     if version[1] != torch.version.cuda.split(".")[0]:
         return f"nvcc was of {version[0]} when it was built, and torch of CUDA {torch.version.cuda}"
+    return None
 
+
+def point_torch_at(nvcc: str) -> None:
     # torch takes the toolkit's root from nvcc's path, which is wrong if that is a wrapper script.
     if root := re.search(r"TOP=(.*)", output_of(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull)):
         home = Path(nvcc).parent.parent
@@ -66,7 +72,29 @@ def configure_cuda() -> str | None:
             each for each in DEFAULT_ARCHITECTURES if f"compute_{each.replace('.', '')}" in known
         ]
         os.environ.setdefault("TORCH_CUDA_ARCH_LIST", ";".join(usable) + "+PTX")
-    return None
+
+
+def configure_cuda() -> str | None:
+    """Prepares the CUDA build, or returns why there will be none. Exits if that is a fault."""
+    asked = os.environ.get("TORCH_OPS_CUDA")
+    # A wheel may move to another machine, and pip hides what its build prints.
+    in_place = "--inplace" in sys.argv
+    if asked == "0":
+        return "it was built with TORCH_OPS_CUDA=0"
+    if in_place and asked != "1" and not torch.cuda.is_available():
+        return "torch saw no GPU when it was built, and TORCH_OPS_CUDA=1 was not set"
+    nvcc = shutil.which(f"{cpp_extension.CUDA_HOME}/bin/nvcc") or shutil.which("nvcc")
+    reason = mismatch_with_torch(nvcc)
+    if reason and (asked == "1" or (nvcc and not in_place and has_gpu())):
+        sys.exit(
+            f"torch_ops would have no CUDA kernels: {reason}.\n"
+            "pip builds against a torch of its own choice, unless it gets --no-build-isolation. "
+            "Pass that, with an nvcc of your torch's major CUDA version in CUDA_HOME. "
+            "Or set TORCH_OPS_CUDA=0 to install for the CPU alone."
+        )
+    if nvcc and not reason:
+        point_torch_at(nvcc)
+    return reason
 
 
 def extensions(why_no_cuda: str | None) -> list[Extension]:
@@ -108,8 +136,6 @@ class Build(cpp_extension.BuildExtension):
 
 
 WHY_NO_CUDA = configure_cuda()
-if WHY_NO_CUDA and os.environ.get("TORCH_OPS_CUDA") == "1":
-    sys.exit(f"TORCH_OPS_CUDA=1, but torch_ops cannot have CUDA kernels: {WHY_NO_CUDA}")
 if WHY_NO_CUDA:
     print(f"torch_ops will run on the CPU only: {WHY_NO_CUDA}", file=sys.stderr)
 
