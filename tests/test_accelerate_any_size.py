@@ -7,6 +7,7 @@ from torch.export import Dim
 import torch_ops
 from tests.detectors import KINDS, detector, flat, images, with_accelerated
 from tests.helpers import reloaded
+from tests.onnx_runs import in_onnx_runtime, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -49,17 +50,6 @@ def exported(kind, example=None):
     return torch.export.export(accelerated, (example,), dynamic_shapes=ANY_SIZE)
 
 
-def in_onnx_runtime(*arguments, **options):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    table = torch_ops.onnx.translation_table()
-    program = torch.onnx.export(
-        *arguments, custom_translation_table=table, verbose=False, **options
-    )
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
-    name = session.get_inputs()[0].name
-    return lambda image: map(torch.tensor, session.run(None, {name: image.numpy()}))
-
-
 @each_kind
 @torch.no_grad()
 def test_export(kind):
@@ -84,7 +74,7 @@ def test_with_gradients_enabled(kind, route, tmp_path):
     if route == "export":
         program = reloaded(program)
     elif route == "onnx":
-        program = in_onnx_runtime(program)
+        program = in_onnx_runtime(to_onnx(program))
     else:
         torch._inductor.aoti_compile_and_package(program, package_path=path)
         program = torch._inductor.aoti_load_package(path)
@@ -139,5 +129,5 @@ def test_compile(kind):
 @torch.no_grad()
 def test_onnx(kind):
     model = flat(torch_ops.accelerate(detector(kind)))
-    program = in_onnx_runtime(model, (images()[0],), dynamic_shapes=ANY_SIZE)
+    program = in_onnx_runtime(to_onnx(model, (images()[0],), dynamic_shapes=ANY_SIZE))
     assert_right_on_other_images(program, kind)

@@ -5,20 +5,14 @@ import torch
 
 import torch_ops as ops
 from tests.helpers import INF, NAN, Calls
+from tests.onnx_runs import in_onnx_runtime, to_onnx
 
-onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
 def export(call):
-    return torch.onnx.export(
-        Calls(call),
-        (numbers(3), numbers(4)),
-        dynamic_shapes=(({0: torch.export.Dim.DYNAMIC},) * 2,),
-        custom_translation_table=ops.onnx.translation_table(),
-        optimize=False,
-        verbose=False,
-    ).model_proto
+    any_counts = (({0: torch.export.Dim.DYNAMIC},) * 2,)
+    return to_onnx(Calls(call), (numbers(3), numbers(4)), dynamic_shapes=any_counts, optimize=False)
 
 
 def numbers(count):
@@ -56,17 +50,14 @@ def rotated(a, b):
 
 @pytest.mark.parametrize("call", [upright, rotated])
 def test_onnx_runtime_equals_eager_at_any_count(call):
-    session = onnxruntime.InferenceSession(export(call).SerializeToString())
+    program = in_onnx_runtime(export(call))
     for counts in (0, 0), (0, 5), (5, 0), (1, 1), (30, 60):
         inputs = [numbers(count) for count in counts]
-        feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
-        results = tuple(map(torch.tensor, session.run(None, feed)))
-        torch.testing.assert_close(results, call(*inputs), equal_nan=True)
+        torch.testing.assert_close(program(*inputs), call(*inputs), equal_nan=True)
 
 
 REFUSED = {
     "nms with fmt 'xywhr'": lambda a, _: ops.nms(a[:, :5], a[:, 5], 0.5, fmt="xywhr"),
-    "soft_nms": lambda a, _: ops.soft_nms(a[:, :4], a[:, 4]),
     "complete_box_iou of float64": lambda a, b: ops.complete_box_iou(a[:, :4].double(), b[:, :4]),
 }
 

@@ -2,10 +2,14 @@
 
 import re
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
+from tests.detectors import KINDS
 from tests.helpers import HAS_TORCHSCRIPT
+from tests.operators import SAMPLES
+from tests.routes import PROMISED
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,3 +38,12 @@ def test_the_links_lead_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
             assert not anchor or anchor in anchors(target), f"{page.name} links to #{anchor}"
+
+
+def test_the_table_of_routes_promises_what_is_tested():
+    # Every sample and kind of detector takes these. test_onnx.py checks the operators' last column.
+    for_all = dict.fromkeys(
+        ["torch.export", "AOTInductor", "torch.compile", "Script", "Trace"], True
+    )
+    operators = {each.op: for_all | {"ONNX": ANY} for each in SAMPLES.values()}
+    assert operators | {kind: for_all | {"ONNX": True} for kind in KINDS} == PROMISED

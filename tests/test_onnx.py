@@ -6,12 +6,13 @@ from torch.utils._pytree import tree_leaves
 
 import torch_ops
 from tests.helpers import INF, NAN
+from tests.onnx_runs import in_onnx_runtime, sample_to_onnx
 from tests.operators import SAMPLES
 from tests.operators.images_onnx import ONNX_CASES
 from tests.operators.sample import Sample
+from tests.routes import PROMISED
 
 onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
@@ -75,6 +76,16 @@ TRANSLATED = [
     "nms",
     "batched_nms",
     "multiscale_roi_align",
+    "RoIAlignRotated",
+    "PSRoIAlign",
+    "PSRoIPool",
+    "box_iou",
+    "generalized_box_iou",
+    "distance_box_iou",
+    "complete_box_iou",
+    "match_boxes",
+    "generate_proposals",
+    "select_detections transposed",
 ]
 CASES = {name: SAMPLES[name] for name in TRANSLATED} | {
     **{f"images: {name}": sample for name, sample in ONNX_CASES.items()},
@@ -105,40 +116,32 @@ CASES = {name: SAMPLES[name] for name in TRANSLATED} | {
 }
 
 
-def export(sample):
-    return torch.onnx.export(
-        sample.module().eval(),
-        sample.inputs(3),
-        dynamic_shapes=sample.dynamic_shapes(),
-        custom_translation_table=torch_ops.onnx.translation_table(),
-        verbose=False,
-    ).model_proto
-
-
 @pytest.mark.parametrize("sample", CASES.values(), ids=CASES)
 def test_onnx_runtime_equals_eager_at_any_count(sample):
-    model = export(sample)
+    model = sample_to_onnx(sample)
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    for count in (0, 1, 60):
-        inputs = sample.inputs(count)
-        feed = {
-            each.name: tensor.contiguous().numpy()
-            for each, tensor in zip(session.get_inputs(), inputs, strict=True)
-        }
-        results = [torch.tensor(each) for each in session.run(None, feed)]
-        torch.testing.assert_close(results, tree_leaves(sample.call(*inputs)), equal_nan=True)
+    program = in_onnx_runtime(model)
+    for inputs in map(sample.inputs, (0, 1, 60)):
+        expected = tree_leaves(sample.call(*inputs))
+        torch.testing.assert_close(program(*inputs), expected, equal_nan=True)
+
+
+def test_the_manual_promises_the_operators_that_have_a_case():
+    for sample in SAMPLES.values():
+        promised = PROMISED[sample.op]["ONNX"]
+        assert promised == any(sample.op == each.op for each in CASES.values()), sample.op
+        if not promised:
+            with pytest.raises(torch.onnx.OnnxExporterError, match=sample.op):
+                sample_to_onnx(sample)
 
 
 def values_fed_to(op_type, position, sample, inputs):
     """What each node of this type gets as one of its inputs."""
-    model = export(sample)
+    model = sample_to_onnx(sample)
     names = [node.input[position] for node in model.graph.node if node.op_type == op_type]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
-    return session.run(names, feed)
+    return in_onnx_runtime(model, names)(*inputs)
 
 
 @pytest.mark.parametrize("name", ["nms", "batched_nms"])
@@ -152,7 +155,7 @@ def test_many_groups_cost_no_more_than_their_boxes():
     boxes, scores, _ = sample.inputs(count)
     inputs = boxes, scores, torch.arange(count).clamp(min=2000)
     tables = values_fed_to("NonMaxSuppression", 1, sample, inputs)
-    assert count <= sum(each.size for each in tables) < 2 * count
+    assert count <= sum(each.numel() for each in tables) < 2 * count
 
 
 def on_inputs_of(name, call):
@@ -179,4 +182,4 @@ REFUSED = {
 @pytest.mark.parametrize("message", REFUSED)
 def test_what_cannot_equal_eager_mode_is_refused(message):
     with pytest.raises(torch.onnx.OnnxExporterError, match=message):
-        export(REFUSED[message])
+        sample_to_onnx(REFUSED[message])

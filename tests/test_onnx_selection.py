@@ -5,10 +5,10 @@ import torch
 
 import torch_ops
 from tests.helpers import INF, NAN
+from tests.onnx_runs import in_onnx_runtime, sample_to_onnx
 from tests.operators import SAMPLES
 from tests.operators.sample import Sample
 
-onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
@@ -35,16 +35,7 @@ def with_ties_and_faults(inputs):
 
 @pytest.mark.parametrize("sample", CASES.values(), ids=CASES)
 def test_every_output_equals_eager_at_any_count(sample):
-    program = torch.onnx.export(
-        sample.module().eval(),
-        sample.inputs(3),
-        dynamic_shapes=sample.dynamic_shapes(),
-        custom_translation_table=torch_ops.onnx.translation_table(),
-        verbose=False,
-    )
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    program = in_onnx_runtime(sample_to_onnx(sample))
     nothing = [each * NAN for each in sample.inputs(2)]
     for inputs in *map(sample.inputs, (0, 1, 5)), with_ties_and_faults(sample.inputs(4)), nothing:
-        feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
-        results = tuple(map(torch.tensor, session.run(None, feed)))
-        torch.testing.assert_close(results, sample.call(*inputs))
+        torch.testing.assert_close(program(*inputs), sample.call(*inputs))
