@@ -10,13 +10,11 @@ from tests.helpers import reloaded
 from tests.onnx_runs import in_onnx_runtime, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
-each_kind = pytest.mark.parametrize("kind", KINDS)
 ANY_SIZE = (({1: Dim("height", min=8, max=4096), 2: Dim("width", min=8, max=4096)},),)
 
 
-def each_kind_but_slowly(*usual):
-    """Inductor takes a minute for each, so the others wait for `make test-slow`."""
-    marks = {kind: () if kind in usual else pytest.mark.slow for kind in KINDS}
+def each_kind_in_turn(*usual, others=pytest.mark.slow):
+    marks = {kind: () if kind in usual else others for kind in KINDS}
     return pytest.mark.parametrize("kind", [pytest.param(k, marks=m) for k, m in marks.items()])
 
 
@@ -50,13 +48,13 @@ def exported(kind, example=None):
     return torch.export.export(accelerated, (example,), dynamic_shapes=ANY_SIZE)
 
 
-@each_kind
+@each_kind_in_turn("Mask", "Keypoint", "RetinaNet", "SSD")
 @torch.no_grad()
 def test_export(kind):
     assert_right_on_other_images(reloaded(exported(kind)), kind)
 
 
-@each_kind_but_slowly("Mask")
+@each_kind_in_turn("Mask", others=pytest.mark.slowest)
 @torch.no_grad()
 def test_aotinductor(kind, tmp_path):
     path = str(tmp_path / "detector.pt2")
@@ -64,7 +62,7 @@ def test_aotinductor(kind, tmp_path):
     assert_right_on_other_images(torch._inductor.aoti_load_package(path), kind)
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 @pytest.mark.parametrize("kind", ["Keypoint", "FCOS"])
 @pytest.mark.parametrize("route", ["export", "aotinductor", "onnx", "compile"])
 def test_with_gradients_enabled(kind, route, tmp_path):
@@ -87,7 +85,7 @@ def test_aotinductor_is_refused_an_example_whose_map_is_one_cell_high():
         torch._inductor.aoti_compile_and_package(exported("Faster", torch.rand(3, 30, 200)))
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 @pytest.mark.parametrize(("size", "oblivious"), [((30, 200), True), ((90, 90), False)])
 @torch.no_grad()
 def test_aotinductor_from_a_special_example(size, oblivious, tmp_path):
@@ -113,19 +111,19 @@ def compiled(kind, compiler):
     return flat(torch.compile(model, fullgraph=True, backend=compiler))
 
 
-@each_kind_but_slowly("Keypoint", "RetinaNet", "SSD")
+@each_kind_in_turn("SSD")
 @torch.no_grad()
 def test_compile_without_inductor(kind):
     assert_right_on_other_images(compiled(kind, "aot_eager"), kind)
 
 
-@each_kind_but_slowly()
+@each_kind_in_turn(others=pytest.mark.slowest)
 @torch.no_grad()
 def test_compile(kind):
     assert_right_on_other_images(compiled(kind, "inductor"), kind)
 
 
-@each_kind
+@each_kind_in_turn("Mask", "SSD")
 @torch.no_grad()
 def test_onnx(kind):
     model = flat(torch_ops.accelerate(detector(kind)))

@@ -51,6 +51,7 @@ def builds_cuda(tmp_path, monkeypatch):
         (PIP, {"gpu": True, "nvcc": "12.8", "torch_cuda": "12.6"}, True),
         (PIP, {"gpu": True, "nvcc": "12.8", "asked": "0"}, False),
         (PIP, {"gpu": True, "nvcc": None}, False),
+        (PIP, {"nvcc": "that is broken"}, False),
         (PIP, {"nvcc": "12.8"}, False),
     ],
 )
