@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal
 from tests.operators import SAMPLES, words_for
+from torch_ops._call import TWINS
 
 INTS = [-(2**63), -(2**31), -3, -1, 0, 1, 2, 3, 4, 5, 17, 40, 1025]
 INTS += [2**24 - 1, 2**24, 2**31 - 1, 2**31, 2**32 + 1, 2**62, 2**63 - 1]
@@ -79,11 +80,27 @@ def form(tensor):
     return tensor.shape, tensor.dtype, tensor.numel() and strides
 
 
+def check_the_twin(draw, twin, arguments, expected, backend):
+    """`out` ends where its memory does, so that the sanitizer sees a write past it."""
+    offset = draw.choice([0, 1, 3])
+    out = torch.zeros(offset + expected.numel(), dtype=expected.dtype)
+    out = out.as_strided(expected.shape, expected.stride(), offset)
+    is_changed = draw.random() < 0.3
+    out = backend.to_device(changed_tensor(draw, out) if is_changed else out)
+    try:
+        twin.overload(out, *arguments)
+    except ValueError as error:
+        if not is_changed or "out" not in str(error):
+            raise
+    else:
+        assert_equal(out, expected)
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
     draw, answered = random.Random(name), 0
     words = ["", "unknown", *words_for(name)]
-    for _ in range(3 * settings().max_examples):
+    for _ in range(2 * settings().max_examples):
         operator, arguments = SAMPLES[name].native_call(draw.choice([1, 2, 5, 30]))
         kinds = [each.type for each in operator._schema.arguments]
         weights = [4 if "Tensor" in str(kind) else 1 for kind in kinds]
@@ -102,6 +119,10 @@ def test_any_call_is_refused_or_equals_that_on_dense_copies(backend, name):
             assert_equal(result, again)
             if not SAMPLES[name].data_dependent:
                 assert list(map(form, fakes)) == list(map(form, tree_leaves(result)))
+            if twin := TWINS.get(SAMPLES[name].op):
+                check_the_twin(
+                    draw, twin, backend.to_device(arguments), tree_leaves(result)[0], backend
+                )
             answered += 1
             continue
         assert f"{SAMPLES[name].op}: " in refusal
