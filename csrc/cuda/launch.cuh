@@ -23,6 +23,17 @@ inline constexpr int64_t kBlocksToFill = 2048;
 // About as many large blocks as run at once. Prime, so that regular work spreads over them all.
 inline constexpr int64_t kOneWave = 251;
 
+// For __launch_bounds__, which must not ask for more threads than a multiprocessor holds.
+constexpr int blocks_that_fit(int threads, int wanted) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+  return smaller(wanted, 2048 / threads);
+#elif __CUDA_ARCH__ > 800
+  return smaller(wanted, 1536 / threads);
+#else
+  return smaller(wanted, 1024 / threads);
+#endif
+}
+
 struct Grid {
   int64_t blocks;
   int threads;
@@ -85,6 +96,13 @@ template <class Visit>
 void with_index_type(int64_t limit, Visit visit) {
   if (limit < int64_t{1} << 30) return visit(int32_t{});
   visit(int64_t{});
+}
+
+// Calls visit(Offset{}) with an unsigned type that holds this many bytes.
+template <class Visit>
+void with_offset_type(double bytes, Visit visit) {
+  if (bytes <= UINT32_MAX) return visit(uint32_t{});
+  visit(uint64_t{});
 }
 
 inline void fill_bytes(const CudaContext& context, void* target, int value, size_t bytes) {

@@ -48,7 +48,9 @@ struct Arguments {
 };
 
 template <class Word, class Index>
-__global__ void __launch_bounds__(kThreads, sizeof(Index) == 4 && sizeof(Word) < 16 ? 6 : 4)
+__global__ void __launch_bounds__(kThreads,
+                                  blocks_that_fit(kThreads,
+                                                  sizeof(Index) == 4 && sizeof(Word) < 16 ? 6 : 4))
     upsample_kernel(const __grid_constant__ Launch<Arguments<Index>> launch) {
   constexpr int kCount = kPackSize<Word>, kWords = kStretchBytes / sizeof(Word), kBatch = 4;
   using Words = Pack<Word, kCount>;
