@@ -76,7 +76,8 @@ T __shfl_sync(unsigned mask, T value, int source) {
   return value;
 }
 
-inline int __shfl_up_sync(unsigned mask, int value, int distance) {
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, int distance) {
   const int lane = threadIdx.x % 32;
   return __shfl_sync(mask, value, lane < distance ? lane : lane - distance);
 }

@@ -34,15 +34,33 @@ __device__ Peak<Real> best_of_block(Peak<Real> of_warp, Peak<Real>* shared) {
   return of_warp;
 }
 
-template <class T>
+// Steps through a grid, row by row, a place per thread at a time and without dividing.
+struct Walk {
+  int y, x, width, down, across;
+
+  __device__ Walk(int first, int threads, int width)
+      : y(first / width),
+        x(first % width),
+        width(width),
+        down(threads / width),
+        across(threads % width) {}
+
+  __device__ void step() {
+    x += across;
+    y += down + (x >= width);
+    if (x >= width) x -= width;
+  }
+};
+
+template <class T, class Offset>
 struct Heatmap {
   using Real = RealFor<T>;
-  const resample::Image& image;
   const T* nodes;
+  Offset row_bytes, column_bytes;
   Frame<Real> frame;
 
   __device__ Real at(int y, int x) const {
-    return read(image, nodes + frame.y.node(y) * image.row_stride, frame.x.node(x));
+    return read(nodes, frame.y.node(y) * row_bytes + frame.x.node(x) * column_bytes);
   }
 
   __device__ Real bound(int y, int x) const {
@@ -70,8 +88,8 @@ struct Heatmap {
   __device__ Peak<Real> peak(Range<int> rows, Range<int> columns) const {
     return peak_within(rows, columns, [&](Lattice ys, Lattice xs) {
       auto best = Peak<Real>::none();
-      for (int i = threadIdx.x % kWarp; i < ys.count * xs.count; i += kWarp) {
-        const int y = ys[i / xs.count], x = xs[i % xs.count];
+      for (Walk place(threadIdx.x % kWarp, kWarp, xs.count); place.y < ys.count; place.step()) {
+        const int y = ys[place.y], x = xs[place.x];
         best.offer({enlarged(y, x), y, x});
       }
       return best_of_warp(best);
@@ -79,32 +97,16 @@ struct Heatmap {
   }
 };
 
-// Steps through a grid, row by row, a place per thread at a time and without dividing.
-struct Walk {
-  int y, x, width, down, across;
-
-  __device__ Walk(int first, int width)
-      : y(first / width),
-        x(first % width),
-        width(width),
-        down(blockDim.x / width),
-        across(blockDim.x % width) {}
-
-  __device__ void step() {
-    x += across;
-    y += down + (x >= width);
-    if (x >= width) x -= width;
-  }
-};
-
-template <class T>
+template <class T, class Offset>
 __global__ void __launch_bounds__(kMaxThreads, 2)
     search_kernel(const __grid_constant__ Launch<Params> params) {
   using Real = RealFor<T>;
   __shared__ Peak<Real> top_nodes[kMaxWarps], first, peaks[kMaxWarps];
   const int64_t index = params.block(), box = index / params.keypoints;
-  const Heatmap<T> map{params.maps, params.template row<T>(box, index % params.keypoints, 0),
-                       Frame<Real>::of(params, box)};
+  const Heatmap<T, Offset> map{computed(params.template row<T>(box, index % params.keypoints, 0)),
+                               static_cast<Offset>(params.maps.row_stride * sizeof(T)),
+                               static_cast<Offset>(params.maps.column_stride * sizeof(T)),
+                               Frame<Real>::of(params, box)};
   const Frame<Real>& frame = map.frame;
   if (!frame.is_finite) {
     if (threadIdx.x == 0) frame.write(params, index, {});
@@ -113,7 +115,7 @@ __global__ void __launch_bounds__(kMaxThreads, 2)
   const int height = params.maps.height, width = params.maps.width;
 
   auto top = Peak<Real>::none();
-  for (Walk node(threadIdx.x, width); node.y < height; node.step())
+  for (Walk node(threadIdx.x, blockDim.x, width); node.y < height; node.step())
     top.offer({map.bound(node.y, node.x), node.y, node.x});
   top = best_of_block(best_of_warp(top), top_nodes);
   if (threadIdx.x < kWarp) {
@@ -124,7 +126,7 @@ __global__ void __launch_bounds__(kMaxThreads, 2)
   auto state = Search<Real>::from(first, frame);
 
   // Cells start at -1.
-  for (Walk cell(threadIdx.x, width + 1); __ballot_sync(kWholeWarp, cell.y <= height);
+  for (Walk cell(threadIdx.x, blockDim.x, width + 1); __ballot_sync(kWholeWarp, cell.y <= height);
        cell.step()) {
     const Real bound = map.cell_bound(cell.y - 1, cell.x - 1);
     const bool is_candidate = cell.y <= height && state.is_promising(bound, 0);
@@ -148,9 +150,12 @@ __global__ void __launch_bounds__(kMaxThreads, 2)
 void run(const CudaContext& context, const Params& params) {
   const int64_t nodes = int64_t{params.maps.height} * params.maps.width;
   const int threads = kWarp * static_cast<int>(clamped<int64_t>(nodes / (2 * kWarp), 1, kMaxWarps));
+  const double span = row_span(params.maps) + (params.maps.height - 1.0) * params.maps.row_stride;
   with_float_type(params.maps.dtype, [&](auto element) {
-    launch(context, search_kernel<decltype(element)>,
-           {params.boxes.count * params.keypoints, threads}, params);
+    with_offset_type(span * sizeof element, [&](auto offset) {
+      launch(context, search_kernel<decltype(element), decltype(offset)>,
+             {params.boxes.count * params.keypoints, threads}, params);
+    });
   });
 }
 
