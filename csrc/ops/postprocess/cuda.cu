@@ -1,7 +1,7 @@
 // Every size is known beforehand, so nothing waits for the GPU.
 
 #include "ops/postprocess/cuda_ranking.cuh"
-#include "select/cuda/suppress.cuh"
+#include "select/cuda/suppress_to_few.cuh"
 
 namespace torch_ops::postprocess {
 namespace {
@@ -17,11 +17,11 @@ struct Decode {
   Candidate<Upright<Real>>* candidates;
 
   __device__ void operator()(int64_t i) const {
-    Candidate<Upright<Real>> candidate{{}, 0, -1};
+    Candidate<Upright<Real>> candidate{{}, 0, select::gpu::kPastTheEnd};
     if (const int32_t id = ranked.items[i].id; id >= 0) {
       const int32_t label = id % params.classes;
       const Anchor<Real> anchor(params, length.quotient(i), id / params.classes);
-      if (anchor.decode(anchor.coded(label), candidate.box)) candidate.index = id;
+      candidate.index = anchor.decode(anchor.coded(label), candidate.box) ? id : -1;
       candidate.group = params.class_agnostic ? 0 : label;
     }
     candidates[i] = candidate;
@@ -60,8 +60,10 @@ void select_detections(const CudaContext& context, const Params& params) {
                          Decode<Real>{params, ranked, Divisor<int64_t>(ranked.length), candidates});
     const select::Rule<Real> rule{static_cast<Real>(params.iou_threshold), 0,
                                   smaller<int64_t>(params.max_output, ranked.length)};
-    write.solved = select::gpu::suppress<Upright<Real>>(
-        context, {candidates, ranked.count, ranked.length, rule, nullptr, nullptr});
+    const Problems<Upright<Real>> problems{candidates, ranked.count, ranked.length,
+                                           rule,       nullptr,      nullptr};
+    write.solved = rule.max_kept <= select::gpu::kFewKept ? suppress_to_few(context, problems)
+                                                          : suppress(context, problems);
   }
   cuda::for_each_index(context, params.images * params.max_output, write);
 }

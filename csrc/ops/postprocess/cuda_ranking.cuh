@@ -6,6 +6,7 @@
 
 #include "ops/postprocess/anchor.h"
 #include "ops/postprocess/cuda_lists.cuh"
+#include "select/rule.h"
 
 namespace torch_ops::postprocess {
 
@@ -160,6 +161,9 @@ static Lists<Real> rank_pairs(const CudaContext& context, const Params& params) 
   }
   lists = ordered(context, lists, Order::kByScore, params.top_n);
   if (params.quotas() == 1) return lists;
+  context.check(int64_t{lists.length} * params.quotas() < select::kBoxLimit,
+                "on CUDA, an image's levels must have room for fewer than 2^30 candidates; got ",
+                params.quotas(), " levels of ", lists.length);
   lists = lists.joined(params.quotas());
   if (per_class) lists = ordered(context, lists, Order::kById, kAll);
   return ordered(context, lists, Order::kByScore, kAll);

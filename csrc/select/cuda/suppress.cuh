@@ -1,5 +1,4 @@
-// Greedy suppression on CUDA. It never waits for the
-// host, and its memory is linear in the boxes.
+// Greedy suppression on CUDA. It never waits for the host, and its memory is linear in the boxes.
 //
 // Candidates go through in chunks. One kernel compares each candidate with the earlier ones of its
 // chunk, a bit each, and with the boxes kept so far. The next settles the chunk from those bits.
@@ -25,7 +24,15 @@ template <class Shape>
 struct alignas(16) Candidate {
   Shape box;
   int64_t group;
-  int32_t index;  // where it came from, or -1 if it takes no part
+  int32_t index;  // where it came from, or below 0 if it takes no part
+};
+
+template <class Real>
+struct alignas(16) Candidate<Rotated<Real>> {
+  Rotated<Real> box;
+  int64_t group;
+  int32_t index;
+  Real area;  // so that ruling a pair out takes no float64
 };
 
 // Independent problems of `length` candidates each, from best to worst.
@@ -57,6 +64,16 @@ struct Chunk : Problems<Shape> {
   }
 };
 
+// It takes a callback, since a returned bool costs five more instructions for each pair.
+template <class Shape, class Real, class Then>
+__device__ void if_in_conflict(const Candidate<Shape>& own, Real own_measure,
+                               const Candidate<Shape> rival, const Rule<Real>& rule, Then then) {
+  const Real shared = intersection(own.box, rival.box, rule.extra);
+  if (shared > 0 && own.group == rival.group &&
+      iou(shared, own_measure, measure(rival.box, rule.extra)) > rule.threshold)
+    then();
+}
+
 // Bit i tells whether `own` and rivals[i] exclude each other.
 template <class Shape>
 __device__ uint32_t conflicts(const Candidate<Shape>& own, const Candidate<Shape>* rivals,
@@ -65,12 +82,7 @@ __device__ uint32_t conflicts(const Candidate<Shape>& own, const Candidate<Shape
   uint32_t bits = 0;
   TORCH_OPS_UNROLL_BY_8
   for (int i = 0; i < kWarp; ++i) {
-    const Candidate<Shape> rival = rivals[i];
-    const auto shared = intersection(own.box, rival.box, rule.extra);
-    if (shared > 0 && own.group == rival.group &&
-        iou(shared, own_measure, measure(rival.box, rule.extra)) > rule.threshold) {
-      bits |= 1u << i;
-    }
+    if_in_conflict(own, own_measure, rivals[i], rule, [&] { bits |= 1u << i; });
   }
   return bits;
 }
@@ -82,7 +94,8 @@ __device__ uint32_t conflicts(const Candidate<Rotated<Real>>& own,
   uint32_t bits = 0;
   TORCH_OPS_UNROLL_BY_8
   for (int i = 0; i < kWarp; ++i) {
-    if (own.group == rivals[i].group && may_reach(own.box, rivals[i].box, rule.threshold))
+    if (own.group == rivals[i].group && promise<Real>(own.box.bounds(), rivals[i].box.bounds(),
+                                                      own.area, rivals[i].area, rule.threshold) > 0)
       bits |= 1u << i;
   }
   for (uint32_t hopeful = bits; hopeful; hopeful &= hopeful - 1) {

@@ -11,7 +11,12 @@ using namespace select::gpu;
 
 template <class Shape>
 __device__ Candidate<Shape> candidate_at(const Params& params, int index) {
-  return {read_box<Shape>(params.boxes, index), params.group_of(index), index};
+  const Shape box = read_box<Shape>(params.boxes, index);
+  if constexpr (kIsRotated<Shape>) {
+    return {box, params.group_of(index), index, measure(box)};
+  } else {
+    return {box, params.group_of(index), index};
+  }
 }
 
 // The ranking kernels are large, so every shape shares them. They read the usual shape
