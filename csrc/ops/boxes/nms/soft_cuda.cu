@@ -1,7 +1,8 @@
 // Each pick depends on the last, so one block makes them all. In a round, every thread lowers its
 // own boxes' scores and finds the best of them.
-#include "cuda/launch.cuh"
+#include "cuda/bits.cuh"
 #include "ops/boxes/nms/params.h"
+#include "select/rank_key.h"
 
 namespace torch_ops::nms {
 namespace {
@@ -13,13 +14,19 @@ using namespace cuda;
 
 constexpr int kThreads = 512;
 
+// A thread fetches all of it at once, in wide loads.
+template <class Shape>
+struct alignas(16) Entry {
+  Shape box;
+  int64_t group;
+  typename Shape::Value score;  // NaN once picked
+};
+
 template <class Shape, class Real = typename Shape::Value>
 struct Work {
   SoftParams params;
   Decay<Real> decay;
-  Shape* boxes;
-  int64_t* groups;
-  Real* scores;  // NaN once picked
+  Entry<Shape>* entries;
   Pick<Real>* picks;
   int32_t* pick_count;
 };
@@ -27,22 +34,18 @@ struct Work {
 template <class Shape>
 struct ReadBoxes : Work<Shape> {
   __device__ void operator()(int64_t i) const {
-    this->boxes[i] = read_box<Shape>(this->params.boxes, i);
-    this->groups[i] = this->params.group_of(i);
-    this->scores[i] = this->params.scores.template at<typename Shape::Value>(i);
+    const SoftParams& params = this->params;
+    this->entries[i] = {read_box<Shape>(params.boxes, i), params.group_of(i),
+                        params.scores.at<typename Shape::Value>(i)};
   }
 };
 
+// No score may be NaN.
 template <class Real>
 __device__ Pick<Real> best_in_warp(Pick<Real> own) {
-  TORCH_OPS_UNROLL
-  for (int step = 1; step < kWarp; step *= 2) {
-    const int partner = threadIdx.x % kWarp ^ step;
-    const Pick<Real> other{__shfl_sync(~0u, own.score, partner),
-                           __shfl_sync(~0u, own.index, partner)};
-    if (other.beats(own)) own = other;
-  }
-  return own;
+  const auto key = select::rank_key(own.score);
+  const int index = least_in_warp(key == least_in_warp(key) ? own.index : INT32_MAX);
+  return {__shfl_sync(~0u, own.score, lowest_bit(__ballot_sync(~0u, own.index == index))), index};
 }
 
 template <class Shape, class Real = typename Shape::Value>
@@ -56,18 +59,20 @@ __global__ void __launch_bounds__(kThreads, 1)
   Pick<Real> last{0, 0};
   int picked = 0;
   for (; picked < work.params.max_kept; ++picked) {
-    const Shape winner = work.boxes[last.index];
-    const int64_t group = work.groups[last.index];
+    // Not its score, which another thread is changing.
+    const Shape winner = work.entries[last.index].box;
+    const int64_t group = work.entries[last.index].group;
     Pick<Real> best{-INFINITY, count};
     for (int i = thread; i < count; i += threads) {
-      Real score = work.scores[i];
+      const Entry<Shape> own = work.entries[i];
+      Real score = own.score;
       if (picked > 0 && i == last.index) {
-        work.scores[i] = score = NAN;
-      } else if (picked > 0 && score >= work.decay.min_score && work.groups[i] == group) {
-        const Real overlap = pair_iou(winner, work.boxes[i], work.decay.floor);
-        if (overlap > 0) work.scores[i] = score = decayed<Bits>(score, overlap, work.decay);
+        work.entries[i].score = score = NAN;
+      } else if (picked > 0 && score >= work.decay.min_score && own.group == group) {
+        const Real overlap = pair_iou(winner, own.box, work.decay.floor);
+        if (overlap > 0) work.entries[i].score = score = decayed<Bits>(score, overlap, work.decay);
       }
-      if (const Pick<Real> own{score, i}; own.beats(best)) best = own;
+      if (const Pick<Real> pick{score, i}; pick.beats(best)) best = pick;
     }
     best = best_in_warp(best);
     if (thread % kWarp == 0) bests[picked % 2][thread / kWarp] = best;
@@ -95,11 +100,7 @@ void run(const CudaContext& context, const SoftParams& params, const MakeSoftRes
   with_shape(params.boxes.format, params.is_double(), [&](auto shape) {
     using Shape = decltype(shape);
     using Real = typename Shape::Value;
-    const Work<Shape> work{params,
-                           Decay<Real>(params),
-                           context.scratch<Shape>(count),
-                           context.scratch<int64_t>(count),
-                           context.scratch<Real>(count),
+    const Work<Shape> work{params, Decay<Real>(params), context.scratch<Entry<Shape>>(count),
                            context.scratch<Pick<Real>>(params.max_kept),
                            context.scratch<int32_t>(1)};
     for_each_index(context, count, ReadBoxes<Shape>{work});
