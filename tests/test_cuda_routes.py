@@ -91,6 +91,19 @@ def test_every_route_covers_its_tiles(backend, channels, count, size, dtype):
         )
 
 
+@pytest.mark.parametrize(
+    ("count", "size"),
+    [(300, (1, 1)), (90, (1, 3)), pytest.param(180_000, (3, 1), marks=pytest.mark.heavy)],
+    ids=["a box per thread", "boxes across blocks", "several rounds"],
+)
+def test_every_route_gathers_many_small_results(backend, count, size):
+    features = torch.randn(2, 3, 12, 15)
+    rois = random_rois(count, features.shape)
+    rois[:, 3:] += 0.5
+    expected = torchvision.ops.ps_roi_align(features, rois, size, 1.0, 1)
+    assert_rounded(backend.ps_roi_align(features, rois, size, 1.0, 1), expected)
+
+
 def test_a_crop_of_no_image_is_black_where_it_cannot_be_nan(backend):
     if not backend.cuda_kernels:
         pytest.skip("the CPU raises an error")
@@ -101,19 +114,48 @@ def test_a_crop_of_no_image_is_black_where_it_cannot_be_nan(backend):
     assert backend.resized_crops(image, rois, 4, [0.5], [0.5])[1].isnan().all()
 
 
+def spread(tensor, strides, device):
+    size = sum((n - 1) * stride for n, stride in zip(tensor.shape, strides, strict=True)) + 1
+    storage = torch.empty(size, dtype=tensor.dtype, device=device)
+    return storage.as_strided(tensor.shape, strides).copy_(tensor)
+
+
 @pytest.mark.heavy
 def test_rows_too_far_apart_for_32_bits(backend):
-    def spread(tensor, strides):
-        size = sum((n - 1) * stride for n, stride in zip(tensor.shape, strides, strict=True)) + 1
-        storage = torch.empty(size, dtype=tensor.dtype, device=backend.device)
-        return storage.as_strided(tensor.shape, strides).copy_(tensor)
-
     features, rois = torch.randn(1, 16, 3, 5).half(), torch.tensor([[0.0, 0, 0, 5, 3]])
-    far = spread(features, (0, 1, 2**30 + 8, 16))
+    far = spread(features, (0, 1, 2**30 + 8, 16), backend.device)
     assert_equal(backend.roi_align(far, rois, 3), backend.roi_align(features, rois, 3))
     assert_equal(backend.roi_pool(far, rois, 3), backend.roi_pool(features, rois, 3))
     assert_equal(backend.pixel_shuffle(far, 2), F.pixel_shuffle(features, 2))
     assert_equal(backend.deconv_upsample(far, 2, 1), backend.deconv_upsample(features, 2, 1))
+
+
+@pytest.mark.heavy
+def test_columns_too_far_apart_for_32_bits(backend):
+    masks, box = torch.randn(2, 5, 3).half(), torch.tensor([[0.0, 0, 9, 7]])
+    far = spread(masks, (5, 1, 2**30 + 8), backend.device)
+    for mode in "bilinear", "nearest":
+        assert_equal(backend.resize_masks(far, 9, mode), backend.resize_masks(masks, 9, mode))
+    assert_equal(backend.resize_batch([far], 9), backend.resize_batch([masks], 9))
+    assert_equal(*(backend.heatmaps_to_keypoints(each[None], box) for each in (far, masks)))
+
+
+@pytest.mark.heavy
+def test_results_large_enough_for_strips_of_rows(backend):
+    images, size = torch.randn(3, 1, 40, 5), (5501, 9)
+    resized, _ = backend.resize_batch(images, (5503, 11), [size] * 3, center=True, fill=7)
+    masks = backend.resize_masks(images[:, 0], size)
+    for index, image in enumerate(images):
+        alone, _ = backend.resize_batch([image], size, [size])
+        assert_equal(resized[index], F.pad(alone[0], (1, 1, 1, 1), value=7))
+        assert_equal(masks[index], alone[0, 0] > 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int32], ids=str)
+@pytest.mark.parametrize("width", [241, 242, 248, 249, 256, 497])
+def test_rows_of_masks_that_start_inside_words(backend, width, dtype):
+    masks = random_bits((2, 9, width), dtype)
+    assert_equal(backend.resize_masks(masks, (9, width), "nearest"), masks)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32], ids=str)
@@ -136,6 +178,21 @@ def test_suppression_across_chunks_with_groups_and_a_limit(backend, limit):
     expected = torchvision.ops.nms(apart, scores.double(), 0.5)
     assert len(expected) > 2550
     assert_equal(backend.batched_nms(boxes.double(), scores, groups, 0.5, limit), expected[:limit])
+
+
+@pytest.mark.parametrize("limit", [40, 512, 513])
+@pytest.mark.parametrize("threshold", [0.0, 0.7])
+def test_every_route_of_detections_keeps_what_nms_keeps(backend, limit, threshold):
+    """Most boxes are suppressed, so the limit is reached late or never. Some are too small."""
+    corners = torch.rand(1, 2300, 2, dtype=torch.float64) * 130
+    boxes = torch.cat([corners, corners + 9.5 + torch.rand(1, 2300, 2) * 5], 2)
+    scores = torch.rand(1, 2300, 1, dtype=torch.float64)
+    options = {"pre_nms_top_n": 9999, "min_size": 10, "iou_threshold": 0.25, "max_output": limit}
+    *_, (kept,) = backend.select_detections(scores, boxes, score_threshold=threshold, **options)
+    is_large = (boxes[0, :, 2:] - boxes[0, :, :2] >= 10).all(1)
+    (rows,) = torch.where(is_large & (scores[0, :, 0] > threshold))
+    expected = rows[torchvision.ops.nms(boxes[0, rows], scores[0, rows, 0], 0.25)][:limit]
+    assert_equal(kept, F.pad(expected, (0, limit - len(expected)), value=-1))
 
 
 def test_a_chain_of_boxes_settles_across_chunks(backend):

@@ -1,5 +1,5 @@
-// What the kernels of pool/variants.h share. A block takes a job, and a thread a few channels of
-// one bin, whose taps it computes as it goes. They differ in their Box:
+// What the kernels of pool/variants.h share. A thread takes a few channels of one bin, whose
+// taps it computes as it goes. They differ in their Box:
 //
 //   read(params, rows, row)                           returns its Region
 //   gather(params, image, channels, row, column)      a bin of kGatheredChannels channels at most
@@ -10,32 +10,14 @@
 
 namespace torch_ops::pool::gpu {
 
-// A tile spans whole rows, or part of one.
-inline Tiling tiles_of(const Destination& output, int most_bins) {
-  Tiling tiling{};
-  tiling.width = ceil_div(output.width, ceil_div(output.width, most_bins));
-  const int most_rows = tiling.width == output.width ? most_bins / tiling.width : 1;
-  tiling.height = ceil_div(output.height, ceil_div(output.height, most_rows));
-  tiling.bins = Divisor(tiling.height * tiling.width);
-  tiling.across = Divisor<int64_t>(ceil_div(output.width, tiling.width));
-  tiling.down = Divisor<int64_t>(ceil_div(output.height, tiling.height));
-  tiling.runs = Divisor(tiling.width);
-  return tiling;
-}
-
-// In shared memory.
 template <class Box, class Real>
-struct BlockBox {
+struct SharedBox {
   Box box;
   Region<Real> region;
 
-  // All threads of the block call this.
   __device__ void read(const PoolArguments& arguments, int64_t index) {
-    if (threadIdx.x == 0) {
-      const BoxRows& rows = find_rows(arguments, index);
-      region = box.read(arguments.params, rows, index);
-    }
-    __syncthreads();
+    const BoxRows& rows = find_rows(arguments, index);
+    region = box.read(arguments.params, rows, index);
   }
 
   template <class T>
@@ -45,42 +27,75 @@ struct BlockBox {
   }
 };
 
-// Neighbouring threads take neighbouring bins.
-template <class T, class Box>
-__global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 8 ? 1 : 2)
-    gather_kernel(const __grid_constant__ Launch<PoolArguments> launch) {
-  using Real = RealFor<T>;
-  __shared__ BlockBox<Box, Real> shared;
-  const Params& params = launch.params;
-  const Job job = find_job(launch, launch.block());
-  shared.read(launch, job.box);
+inline constexpr int kGatherThreads = 128, kMostRounds = 8;
 
-  int group = threadIdx.x, row = launch.tiling.bins.take(group);
-  const int column = job.columns.begin + launch.tiling.runs.take(row);
-  row += job.rows.begin;
-  const Range<int64_t> channels{job.channels.begin + group * kGatheredChannels, job.channels.end};
-  if (row >= job.rows.end || column >= job.columns.end || channels.size() <= 0) return;
-  auto values = broadcast<Pack<Real, kGatheredChannels>>(0);
-  if (shared.region.kind == RegionKind::kValid)
-    values = shared.box.gather(params, shared.template image<T>(params), channels, row, column);
-  ChannelWriter<Real, kGatheredChannels>(
-      params, shared.region.kind, launch.first_box + job.box, channels.begin,
-      int64_t{row} * params.output.width + column, static_cast<int>(channels.size()))
-      .write(values);
+// An item is kGatheredChannels of one bin. Those of a slab are numbered by box, channels and bin,
+// and a block takes `rounds` for each thread. So warps are full however small a box's result is,
+// and a large one is not read anew for every few bins.
+struct Gathering : PoolArguments {
+  Divisor<int64_t> blocks_per_slab, items_per_box, bins, width;
+  int rounds;  // at most items_per_box, so that a block has no more boxes than threads
+};
+
+template <class T, class Box>
+__global__ void __launch_bounds__(kGatherThreads, sizeof(T) == 8 ? 2 : 4)
+    gather_kernel(const __grid_constant__ Launch<Gathering> launch) {
+  using Real = RealFor<T>;
+  __shared__ SharedBox<Box, Real> boxes[kGatherThreads];
+  const Params& params = launch.params;
+  int64_t slab = launch.block();
+  const int64_t first = launch.blocks_per_slab.take(slab) * launch.rounds * kGatherThreads;
+  const int64_t end = smaller(first + launch.rounds * kGatherThreads,
+                              launch.box_count.value() * launch.items_per_box.value());
+  const int64_t first_box = launch.items_per_box.quotient(first);
+  if (first_box + threadIdx.x <= launch.items_per_box.quotient(end - 1))
+    boxes[threadIdx.x].read(launch, first_box + threadIdx.x);
+  __syncthreads();
+
+  TORCH_OPS_NO_UNROLL
+  for (int64_t item = first + threadIdx.x; item < end; item += kGatherThreads) {
+    int64_t box = item, group = launch.items_per_box.take(box);
+    const int64_t bin = launch.bins.take(group);
+    const int64_t channel = slab * launch.tiling.channel_step + group * kGatheredChannels;
+    if (channel >= params.channels) continue;
+    const Range<int64_t> channels{channel, smaller(channel + kGatheredChannels, params.channels)};
+    const SharedBox<Box, Real>& own = boxes[box - first_box];
+    auto values = broadcast<Pack<Real, kGatheredChannels>>(0);
+    if (own.region.kind == RegionKind::kValid) {
+      int64_t row = bin;
+      const auto column = static_cast<int>(launch.width.take(row));
+      values = own.box.gather(params, own.template image<T>(params), channels,
+                              static_cast<int>(row), column);
+    }
+    ChannelWriter<Real, kGatheredChannels>(params, own.region.kind, launch.first_box + box, channel,
+                                           bin, static_cast<int>(channels.size()))
+        .write(values);
+  }
 }
 
+// Slabs vary slowest, so that the blocks that run together share one that fits in L2.
 template <class T, class Box>
 void launch_gathering(const CudaContext& context, const Params& params,
                       const std::vector<BoxRows>& boxes) {
-  PoolArguments arguments{};
+  const int64_t bins = params.output.bins();
+  const int64_t groups = ceil_div<int64_t>(params.channels, kGatheredChannels);
+  const int64_t slab_groups =
+      ceil_div(groups, ceil_div(groups, ceil_div<int64_t>(kMaxThreads, bins)));
+  const int64_t slabs = ceil_div(groups, slab_groups), items_per_box = slab_groups * bins;
+  Gathering arguments{};
   arguments.params = params;
-  Tiling& tiling = arguments.tiling = tiles_of(params.output, kMaxThreads);
-  const auto groups = static_cast<int>(smaller<int64_t>(
-      kMaxThreads / tiling.bins.value(), ceil_div<int64_t>(params.channels, kGatheredChannels)));
-  tiling.channel_step = groups * kGatheredChannels;
-  tiling.threads = round_up(groups * tiling.bins.value(), kWarp);
-  for_each_launch(arguments, boxes, [&](int64_t jobs) {
-    launch(context, gather_kernel<T, Box>, {jobs, tiling.threads}, arguments);
+  arguments.tiling.channel_step = slab_groups * kGatheredChannels;
+  arguments.items_per_box = Divisor(items_per_box);
+  arguments.bins = Divisor(bins);
+  arguments.width = Divisor<int64_t>(params.output.width);
+  for_each_launch(arguments, boxes, [&](int64_t) {
+    const int64_t items = arguments.box_count.value() * items_per_box;
+    const int64_t rounds = clamped<int64_t>(slabs * items / (kGatherThreads * kBlocksToFill), 1,
+                                            smaller<int64_t>(items_per_box, kMostRounds));
+    const int64_t blocks = ceil_div(items, rounds * kGatherThreads);
+    arguments.rounds = static_cast<int>(rounds);
+    arguments.blocks_per_slab = Divisor(blocks);
+    launch(context, gather_kernel<T, Box>, {slabs * blocks, kGatherThreads}, arguments);
   });
 }
 

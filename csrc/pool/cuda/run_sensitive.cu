@@ -8,6 +8,8 @@ namespace {
 
 using namespace gpu;
 
+constexpr int kHeldTaps = 4;
+
 template <class Real, class Sampler>
 struct SensitiveBox {
   using Values = Pack<Real, kGatheredChannels>;
@@ -32,13 +34,29 @@ struct SensitiveBox {
     const int64_t row_bytes = map.row_stride * sizeof(T);
     const int64_t column_bytes = map.column_stride * sizeof(T);
     const Sampler along_y(params.sampling, down), along_x(params.sampling, across);
+    // A sample takes a division, so a usual bin's taps along y are held for every x. Whole pixels
+    // cost less to list again.
+    constexpr bool kHolds = std::is_same_v<Sampler, AverageSampler<Real>>;
+    Tap<Real> held[kHeldTaps] = {};
+    int count = 0;
+    if constexpr (kHolds) {
+      along_y.for_each_tap(row, [&](int y, Real weight) {
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kHeldTaps; ++i) held[i] = i == count ? Tap<Real>{y, weight} : held[i];
+        ++count;
+      });
+    }
     Values total = broadcast<Values>(0);
+    const auto read = [&](int y, int x) { return planes.read(y * row_bytes + x * column_bytes); };
     along_x.for_each_tap(column, [&](int x, Real x_weight) {
       Values sum = broadcast<Values>(0);
-      along_y.for_each_tap(row, [&](int y, Real y_weight) {
-        const Values pixel = planes.read(y * row_bytes + x * column_bytes);
-        sum = multiply_add(broadcast<Values>(y_weight), pixel, sum);
-      });
+      if (count > 0 && count <= kHeldTaps) {
+        sum = fold_batch<Reduction::kSum, kHeldTaps>(sum, held, count, x, read);
+      } else {
+        along_y.for_each_tap(row, [&](int y, Real y_weight) {
+          sum = multiply_add<Values>(broadcast<Values>(y_weight), read(y, x), sum);
+        });
+      }
       total = multiply_add(broadcast<Values>(x_weight), sum, total);
     });
     return total;
