@@ -1,4 +1,4 @@
-"""Cases for rotated and 3-D boxes."""
+"""Cases for rotated and 3-D boxes, and the GPU's further ones for soft NMS and IoU."""
 
 import random
 from functools import partial
@@ -11,13 +11,14 @@ from torch import Tensor
 from torchvision.models.detection._utils import Matcher
 
 import torch_ops
-from benchmarks.boxes import same_indices
-from benchmarks.case import Case, Cases, Setup
+from benchmarks.boxes import _iou, _soft, same_indices
+from benchmarks.case import Case, Cases, Setup, on_gpu
 from tests.reference import engines
 from tests.reference.engines import Peer
 from tests.reference.shapes import cuboids, rotated_boxes
 
 _CAN_IMPORT_MONAI = hasattr(torch.jit, "interface")
+_HAS_ROTATED_IOU = hasattr(torch.ops.torchvision, "box_iou_rotated")
 
 
 def _for_powerboxes(boxes: Tensor) -> Any:
@@ -35,7 +36,8 @@ def _rotated_iou(rows: int, columns: int) -> Case:
         inputs = tuple(rotated_boxes(count, (16, 400)).to(device) for count in (rows, columns))
         setup = Setup(torch_ops.box_iou, inputs, {"fmt": "cxcywhr"}, agrees=_mostly_close)
         peer = Peer(partial(torchvision.ops.box_iou, *inputs, "cxcywhr"))
-        setup.peers["torchvision"] = lambda: peer
+        if _HAS_ROTATED_IOU:
+            setup.peers["torchvision"] = lambda: peer
         if device.type == "cpu":
             powerboxes = import_module("powerboxes")
             # The parallel one takes every core, whatever the number of threads.
@@ -84,6 +86,23 @@ def _rotated_nms(count: int, clustered: bool, threshold: float = 0.5) -> Case:
 
     scene = "clustered" if clustered else "uniform"
     return Case(f"nms rotated {count} {scene} boxes at {threshold}", 5, prepare)
+
+
+def _rotated_matching(truths: int, anchors: int) -> Case:
+    def prepare(device: torch.device) -> Setup:
+        inputs = tuple(rotated_boxes(count, (16, 400)).to(device) for count in (truths, anchors))
+        options = {"high_threshold": 0.5, "low_threshold": 0.4}
+        matcher = Matcher(**options)
+        peer = Peer(lambda: matcher(torchvision.ops.box_iou(*inputs, "cxcywhr")))
+        return Setup(
+            torch_ops.match_boxes,
+            inputs,
+            {**options, "fmt": "cxcywhr"},
+            {"torchvision": lambda: peer} if _HAS_ROTATED_IOU else {},
+            agrees=_mostly_close,
+        )
+
+    return Case(f"match_boxes rotated {truths} by {anchors}", 3, prepare)
 
 
 def _cuboid_nms(count: int, threshold: float = 0.3) -> Case:
@@ -136,6 +155,18 @@ def standard_cases() -> Cases:
         yield _rotated_nms(5000, clustered)
     yield _cuboid_nms(2000)
     yield _cuboid_matching(10, (50, 50, 40))
+    yield from on_gpu(
+        _rotated_iou(10, 100),
+        _rotated_iou(50, 200_000),
+        _rotated_nms(100, clustered=True),
+        _rotated_nms(20_000, clustered=True),
+        _rotated_matching(50, 200_000),
+        _cuboid_nms(100),
+        _cuboid_matching(1, (8, 8, 8)),
+        _soft(100, clustered=True),
+        _iou(5, 20, "generalized_box_iou"),
+        _iou(50, 200_000, "complete_box_iou"),
+    )
 
 
 def random_case(draw: random.Random) -> Case:

@@ -12,23 +12,31 @@ from benchmarks import measure
 from tests.reference.engines import Peer
 from tests.reference.scenes import IMAGE_SIZE, calibrated
 
-MODELS = [
-    "fasterrcnn_resnet50_fpn",
-    "maskrcnn_resnet50_fpn",
-    "keypointrcnn_resnet50_fpn",
-]
+# The thresholds are low enough that random weights find something.
+MODELS = {
+    "fasterrcnn_resnet50_fpn": {"box_score_thresh": 0.015},
+    "maskrcnn_resnet50_fpn": {"box_score_thresh": 0.015},
+    "keypointrcnn_resnet50_fpn": {"box_score_thresh": 0.015},
+    "retinanet_resnet50_fpn": {"score_thresh": 0.0105},
+    "fcos_resnet50_fpn": {"score_thresh": 0.12},
+    "ssd300_vgg16": {"score_thresh": 0.05},
+}
 
 
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.detector")
     parser.add_argument("--device", type=torch.device, default="cpu")
-    device = parser.parse_args().device
+    parser.add_argument("words", nargs="*", help="time the models whose name holds all of these")
+    args = parser.parse_args()
+    device = args.device
     clock = measure.median_gpu_seconds if device.type == "cuda" else measure.median_seconds
     for name in MODELS:
+        if not all(word in name for word in args.words):
+            continue
         torch.manual_seed(0)
         images = [torch.rand(3, *IMAGE_SIZE).to(device)]
-        model = get_model(name, weights=None, weights_backbone=None, box_score_thresh=0.015)
+        model = get_model(name, weights=None, weights_backbone=None, **MODELS[name])
         models = {"torchvision": calibrated(model.to(device), images)}
         models["accelerated"] = torch_ops.accelerate(copy.deepcopy(model))
         runs = {label: partial(each, images) for label, each in models.items()}

@@ -12,7 +12,7 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.transforms.v2 import functional as transforms
 
 import torch_ops
-from benchmarks.case import Case, Cases, Setup, describe, random_map
+from benchmarks.case import Case, Cases, Setup, describe, on_gpu, random_map
 from tests.reference.engines import Peer
 from tests.reference.scenes import random_boxes
 
@@ -180,6 +180,18 @@ def standard_cases() -> Cases:
     yield _nearest(50, (480, 640), (800, 1066))
     for kind in ("smooth", "noisy"):
         yield _keypoints(20, (60, 600), kind)
+    yield from on_gpu(
+        _transform(8, FULL_HD, (800, 1333), interleaved=False),
+        _transform(1, (240, 320), (320, 640), interleaved=True),
+        _letterbox(32, FULL_HD, 640),
+        _thumbnails(1, FULL_HD, 224, interleaved=True),
+        _thumbnails(64, (480, 640), 224, interleaved=False),
+        _masks(1, (256, 256), (480, 640), has_boxes=False),
+        _masks(100, (160, 160), (750, 1333), has_boxes=False),
+        _nearest(2, (480, 640), (750, 1333)),
+        _keypoints(1, (60, 600), "smooth"),
+        _keypoints(5, (300, 900), "flat"),
+    )
 
 
 def random_case(draw: random.Random) -> Case:

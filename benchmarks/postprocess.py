@@ -10,7 +10,7 @@ from torch import Tensor
 from torchvision import ops
 
 import torch_ops
-from benchmarks.case import Case, Cases, Setup
+from benchmarks.case import Case, Cases, Setup, on_gpu
 from tests.reference import engines, postprocess
 from tests.reference.engines import Peer
 from tests.reference.scenes import IMAGE_SIZE, clustered_boxes, random_boxes
@@ -174,6 +174,13 @@ def standard_cases() -> Cases:
     yield _yolo(8400, 80, 10_000, 0, False)
     yield _yolo(8400, 80, 10_000, 50, False)
     yield _yolo(8400, 80, 200, 20, True)
+    yield from on_gpu(
+        _pyramid("RetinaNet", 8, 91, 1, -6),
+        _pyramid("RetinaNet", 1, 2, 8, -5),
+        _softmax("R-CNN", 1000, 1204, 7),
+        _softmax("R-CNN", 100, 2, 0),
+        _yolo(8400, 1, 20, 5, True),
+    )
 
 
 def random_case(draw: random.Random) -> Case:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import torch_ops
-from benchmarks.case import Case, Cases, Setup
+from benchmarks.case import Case, Cases, Setup, on_gpu
 from benchmarks.region_pool import Pooling
 from tests.reference import engines
 from tests.reference.engines import Peer
@@ -62,6 +62,18 @@ def standard_cases() -> Cases:
     yield scores.case(5)
     yield replace(scores, ratio=0).case(5)
     yield replace(scores, op="ps_roi_pool").case(5)
+    others = [
+        replace(fine, dtype=torch.float16, channels_last=True),
+        replace(fine, channels=3, stride=1, boxes=100, sides=(32, 600), size=(224, 224)),
+        replace(fine, channels=4, boxes=20_000, sides=(4, 12), size=(1, 1)),
+    ]
+    for pooling in scores, replace(scores, op="ps_roi_pool"):
+        others += [
+            replace(pooling, boxes=8),
+            replace(pooling, channels=49),
+            replace(pooling, channels=81 * 49, boxes=2000),
+        ]
+    yield from on_gpu(*(pooling.case(2) for pooling in others))
 
 
 def random_case(draw: random.Random) -> Case:

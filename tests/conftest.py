@@ -29,16 +29,29 @@ def pytest_addoption(parser):
         choices=list(BACKENDS),
         help="run only the tests that use this back end; may be repeated",
     )
+    parser.addoption(
+        "--shard", default="0/1", metavar="I/N", help="run every Nth test, from the Ith"
+    )
 
 
+def _backend_of(item):
+    if item.name.startswith("test_on_a_gpu"):
+        return "gpu"
+    return item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+
+
+@pytest.hookimpl(trylast=True)  # after -k and -m, so that the shards are even
 def pytest_collection_modifyitems(config, items):
     # Only the back ends are instrumented.
     if chosen := config.getoption("backend") or (native.SANITIZER and BACKENDS):
-        items[:] = [
-            item
-            for item in items
-            if hasattr(item, "callspec") and item.callspec.params.get("backend") in chosen
-        ]
+        items[:] = [item for item in items if _backend_of(item) in chosen]
+    # The heavy ones share a shard, so that they never need their memory at once.
+    shard, shards = map(int, config.getoption("shard").split("/"))
+    items[:] = [
+        item
+        for index, item in enumerate(items)
+        if (0 if item.get_closest_marker("heavy") else index % shards) == shard
+    ]
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,11 @@
 
 import pytest
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from tests.helpers import assert_equal
 from tests.operators import SAMPLES
+from torch_ops._call import TWINS
 
 pytestmark = [
     pytest.mark.parametrize("backend", ["gpu"], indirect=True),
@@ -47,6 +48,20 @@ def test_a_captured_graph_replays_on_new_data(backend, sample):
     refill(captured, fresh)
     graph.replay()
     assert_equal(result, expected)
+
+
+def test_a_captured_graph_fills_out(backend, sample):
+    if sample.op not in TWINS:
+        pytest.skip("it has no out=")
+    operator, arguments = sample.native_call(50)
+    arguments, graph = backend.to_device(arguments), torch.cuda.CUDAGraph()
+    expected = tree_leaves(operator(*arguments))[0]
+    out = torch.empty_like(expected)
+    with torch.cuda.graph(graph):
+        TWINS[sample.op].overload(out, *arguments)
+    out.zero_()
+    graph.replay()
+    assert_equal(out, expected)
 
 
 def test_the_current_device_does_not_matter(backend, sample):

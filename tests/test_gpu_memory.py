@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import torch_ops
+from tests.helpers import assert_equal, random_boxes
 
 pytestmark = [pytest.mark.parametrize("backend", ["gpu"], indirect=True), pytest.mark.heavy]
 
@@ -44,11 +45,67 @@ def test_pooling(backend, channels, size):
     assert pooled[-1:].equal(torch_ops.roi_align(features, [box], size))
 
 
+@pytest.mark.parametrize(("channels", "size"), [(1, 1024), (1024, 32)])
+@pytest.mark.parametrize("op", ["roi_align_rotated", "ps_roi_align", "ps_roi_pool"])
+def test_the_other_kinds_of_pooling(backend, op, channels, size):
+    is_rotated = op == "roi_align_rotated"
+    shape = 1, channels * (1 if is_rotated else size * size), 4, 4
+    features = torch.randn(shape, dtype=torch.float16, device="cuda")
+    box = torch.tensor([[2, 2, 3, 3, 30] if is_rotated else [0, 0, 3, 3]], device="cuda")
+    pool = getattr(torch_ops, op)
+    pooled = pool(features, [box.expand(2**11 + 1, -1)], size)
+    assert pooled[-1:].equal(pool(features, [box], size))
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+def test_resizing_images(backend, antialias):
+    image = torch.tensor([[[[0, 1], [2, 3]]]], dtype=torch.uint8, device="cuda")
+    large, _ = torch_ops.resize_batch(image, SIDE, antialias=antialias, dtype=torch.uint8)
+    assert large[..., :: SIDE - 1, :: SIDE - 1].equal(image)
+    small, _ = torch_ops.resize_batch(large, 64, antialias=antialias, dtype=torch.uint8)
+    assert small[..., ::63, ::63].equal(image)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+def test_resizing_masks(backend, mode):
+    box = torch.tensor([[SIDE - 40, SIDE - 40, SIDE, SIDE - 1]], device="cuda")
+    masks = torch.ones(1, 2, 2, dtype=torch.bool, device="cuda")
+    large = torch_ops.resize_masks(masks, SIDE, mode, boxes=box)
+    assert large[0, -41:-1, -41:].sum() == 39 * 40
+    assert not large[0, :-40].any()
+    assert not large[0, -1].any()
+
+
+@pytest.mark.parametrize("fmt", ["xyxy", "cxcywhr"])
+def test_iou(backend, fmt):
+    boxes = random_boxes(SIDE, 900, 900).cuda()
+    boxes = boxes if fmt == "xyxy" else torch.cat([boxes / 9, boxes[:, :1]], 1)
+    last = torch_ops.box_iou(boxes, boxes, fmt)[-2:]
+    assert_equal(last, torch_ops.box_iou(boxes[-2:], boxes, fmt))
+
+
+def test_detections_and_keypoints_read_that_far(backend):
+    scores = torch.zeros(3, 2**20, 1000, dtype=torch.float16, device="cuda")
+    scores[2, -1, -1] = 1
+    boxes = torch.tensor([0.0, 0, 40, 25], device="cuda")
+    found = torch_ops.select_detections(scores, boxes.expand(3, 2**20, 4), max_output=1)
+    assert found[3].flatten().tolist() == [-1, -1, 2**20 - 1]
+    maps = scores[:, -1:].unflatten(2, (25, 40))
+    points, _ = torch_ops.heatmaps_to_keypoints(maps, boxes.expand(3, 4))
+    assert points[2].tolist() == [[39.5, 24.5, 1]]
+
+
 def test_a_full_gpu_raises_torchs_own_error(backend):
     base = torch.ones(1000, 4, device="cuda")
     with pytest.raises(torch.OutOfMemoryError, match=r"^grid_anchors: CUDA out of memory\."):
         torch_ops.grid_anchors(base, 2**16, 1)
     assert torch_ops.grid_anchors(base, 1, 1).equal(base)
+
+
+def test_so_does_scratch_memory(backend):
+    scores = torch.ones(1, device="cuda").expand(2**20, 2**20, 1)
+    with pytest.raises(torch.OutOfMemoryError, match=r"^select_detections: CUDA out of memory\."):
+        torch_ops.select_detections(scores, scores.expand(-1, -1, 4), max_output=1)
 
 
 def test_so_does_a_sort_that_does_not_fit(backend):
