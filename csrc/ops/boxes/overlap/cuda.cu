@@ -14,9 +14,9 @@ using namespace cuda;
 
 constexpr int kThreads = 256, kIouRows = kWarp;
 
-// A rotated pair takes twice the registers.
+// A pair in float64, as a rotated one is, takes twice the registers.
 template <class Shape>
-constexpr int kResidentBlocks = kIsRotated<Shape> ? 2 : 4;
+constexpr int kResidentBlocks = kIsRotated<Shape> || sizeof(typename Shape::Value) == 8 ? 2 : 4;
 
 struct Tiled : IouParams {
   Divisor<int64_t> across, bands;
