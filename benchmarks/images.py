@@ -20,7 +20,6 @@ def _crops(
     sides: tuple[int, int],
     size: int,
     interleaved: bool,
-    out: bool = False,
 ) -> Case:
     def prepare(device: torch.device) -> Setup:
         image = random_map(shape, torch.uint8, interleaved, device)
@@ -34,14 +33,14 @@ def _crops(
         return Setup(
             torch_ops.resized_crops,
             (image, [boxes.to(device)]),
-            {"output_size": size, "out": loop().contiguous() if out else None},
+            {"output_size": size},
             {"torchvision": lambda: Peer(loop)},
             agrees=lambda ours, theirs: (ours - theirs).abs().max() < 1.5 / 255,
         )
 
     image = describe(shape, torch.uint8, interleaved)
     name = f"resized_crops {image} {count} boxes of {sides[0]}-{sides[1]} to {size}"
-    return Case(name + " out=" * out, 5, prepare)
+    return Case(name, 5, prepare)
 
 
 def _whole_photo(source: tuple[int, int], size: tuple[int, int]) -> Case:
@@ -110,7 +109,6 @@ def _mask_targets(masks: int, count: int, sides: tuple[int, int], dtype: torch.d
 def standard_cases() -> Cases:
     for interleaved in (False, True):
         yield _crops(100, (1, 3, 1080, 1920), (32, 600), 224, interleaved)
-    yield _crops(100, (1, 3, 1080, 1920), (32, 600), 224, interleaved=True, out=True)
     for size in (540, 1920), (1080, 960):
         yield _whole_photo((1080, 1920), size)
     for threshold in (None, 0.5):

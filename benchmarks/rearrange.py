@@ -20,7 +20,6 @@ def _case(
     mode: str = "CRD",
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
-    out: bool = False,
 ) -> Case:
     op = "depth_to_space" if to_space else "space_to_depth"
     n, c, h, w = deep_shape
@@ -42,11 +41,7 @@ def _case(
     def prepare(device: torch.device) -> Setup:
         input = random_map(shape, dtype, channels_last, device)
         setup = Setup(getattr(torch_ops, op), (input,), {"block_size": block, "mode": mode})
-        if out:
-            setup.options["out"] = setup.function(input, block, mode)
-        else:
-            module = torch_ops.DepthToSpace if to_space else torch_ops.SpaceToDepth
-            setup.module = module(block, mode)
+        setup.module = (torch_ops.DepthToSpace if to_space else torch_ops.SpaceToDepth)(block, mode)
         setup.copies = True
         setup.peers["torch"] = lambda: Peer(partial(with_torch, input))
         if not channels_last:  # the engines take only contiguous input
@@ -58,8 +53,7 @@ def _case(
             )
         return setup
 
-    name = f"{op} {mode} {describe(shape, dtype, channels_last)} block {block}"
-    return Case(name + " out=" * out, 2, prepare)
+    return Case(f"{op} {mode} {describe(shape, dtype, channels_last)} block {block}", 2, prepare)
 
 
 def standard_cases() -> Cases:
@@ -67,7 +61,6 @@ def standard_cases() -> Cases:
         for to_space in (True, False):
             for channels_last in (False, True):
                 yield _case(to_space, shape, block, channels_last=channels_last)
-    yield _case(True, (1, 256, 180, 320), 2, out=True)
     for block, side in (3, 52), (4, 38), (8, 19):
         yield _case(True, (1, 64 * block**2, side, side), block, channels_last=True)
     for to_space in (True, False):

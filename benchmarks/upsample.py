@@ -10,12 +10,7 @@ from tests.reference.engines import Peer
 
 
 def _case(
-    shape: tuple[int, ...],
-    stride: int,
-    padding: int,
-    dtype: torch.dtype,
-    channels_last: bool,
-    out: bool = False,
+    shape: tuple[int, ...], stride: int, padding: int, dtype: torch.dtype, channels_last: bool
 ) -> Case:
     def prepare(device: torch.device) -> Setup:
         input = random_map(shape, dtype, channels_last, device)
@@ -32,19 +27,18 @@ def _case(
         return Setup(
             torch_ops.deconv_upsample,
             (input,),
-            {"stride": stride, "padding": padding, "out": with_torch() if out else None},
+            {"stride": stride, "padding": padding},
             {"torch": lambda: Peer(with_torch)},
-            None if out else torch_ops.DeconvUpsample(stride, padding),
+            torch_ops.DeconvUpsample(stride, padding),
         )
 
     name = f"deconv_upsample {describe(shape, dtype, channels_last)} stride {stride} pad {padding}"
-    return Case(name + " out=" * out, 5, prepare)
+    return Case(name, 5, prepare)
 
 
 def standard_cases() -> Cases:
     for channels_last in (False, True):
         yield _case((1, 256, 100, 152), 2, 0, torch.float32, channels_last)
-    yield _case((1, 256, 100, 152), 2, 0, torch.float32, channels_last=False, out=True)
     yield _case((1000, 256, 1, 1), 2, 1, torch.float32, channels_last=False)
     yield from on_gpu(_case((8, 64, 90, 160), 3, 2, torch.float16, channels_last=False))
 
