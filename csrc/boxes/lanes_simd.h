@@ -177,9 +177,11 @@ class Probe {
         for (int i = 0; i < count; ++i) take(first + i, ious[i]);
       }
     } else {
-      for (size_t i = range.begin; i < range.end; ++i)
-        take(i,
-             iou(intersection(own_.bounds, vectors[i].bounds, extra_), own_.size, vectors[i].size));
+      const V zero = extra_ - extra_;
+      for (size_t i = range.begin; i < range.end; ++i) {
+        const V shared = intersection(own_.bounds, vectors[i].bounds, extra_, zero);
+        take(i, iou(shared, own_.size, vectors[i].size));
+      }
     }
   }
 

@@ -50,13 +50,14 @@ TORCH_OPS_INLINE V shared_length(const Aligned<kAxes, V>& a, const Aligned<kAxes
   return lesser(a.high[axis], b.high[axis]) - greater(a.low[axis], b.low[axis]);
 }
 
+// GCC clamps in one instruction only if it cannot see that `zero` is 0.
 template <int kAxes, class V>
 TORCH_OPS_INLINE V intersection(const Aligned<kAxes, V>& a, const Aligned<kAxes, V>& b,
-                                V extra = V{}) {
-  V product = greater(V{}, shared_length(a, b, 0) + extra);
+                                V extra = V{}, V zero = V{}) {
+  V product = greater(zero, shared_length(a, b, 0) + extra);
   TORCH_OPS_UNROLL
   for (int axis = 1; axis < kAxes; ++axis)
-    product *= greater(V{}, shared_length(a, b, axis) + extra);
+    product *= greater(zero, shared_length(a, b, axis) + extra);
   return product;
 }
 

@@ -43,8 +43,10 @@ inline void roughly(Keyed* items, size_t size, Keyed* spare) {
   const auto top = [&](const Keyed& item) { return distance(item.key) >> shift; };
 
   const size_t digits = size_t{1} << bits;
-  std::vector<size_t> starts(2 * digits);
-  size_t *const low = starts.data(), *const high = low + digits;
+  size_t few[2 << 8];
+  std::vector<size_t> many(bits > 8 ? 2 * digits : 0);
+  size_t *const low = bits > 8 ? many.data() : few, *const high = low + digits;
+  std::fill_n(low, 2 * digits, 0);
   for (size_t i = 0; i < size; ++i) {
     const uint64_t both = top(items[i]);
     ++low[both & (digits - 1)];
@@ -71,8 +73,9 @@ inline void roughly(Keyed* items, size_t size, Keyed* spare) {
 
 [[gnu::noinline]] inline void sort_by_key(Keyed* items, size_t size) {
   if (size > sorting::kFew) {
-    const std::unique_ptr<Keyed[]> spare(new Keyed[size]);
-    sorting::roughly(items, size, spare.get());
+    Keyed few[256];
+    const std::unique_ptr<Keyed[]> many(size > std::size(few) ? new Keyed[size] : nullptr);
+    sorting::roughly(items, size, many ? many.get() : few);
   }
   sorting::by_insertion(items, size);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -26,14 +27,20 @@ using Four = typename FourOf<T>::Type;
 template <class Real>
 class Cuts {
  public:
-  // `cells` is a power of two, and position(i) is finite for i below `count`.
+  // Equal cells cost so little that there are `finer` times as many. That and `cells` are powers of
+  // two. position(i) is finite for i below `count`.
   template <class Position>
-  Cuts(int cells, size_t count, Position position) : cells_(cells) {
+  Cuts(int cells, int finer, size_t count, Position position) : cells_(cells) {
     if (cells == 1) return;
     std::vector<Real> sample(cells * kSamplesPerCell);
     for (size_t i = 0; i < sample.size(); ++i) sample[i] = position(scattered_index(i, count));
     fit(sample);
+    if (!cuts_.empty() || !is_finite(scale_ * finer)) return;
+    cells_ *= finer;
+    scale_ *= finer;
   }
+
+  int cells() const { return cells_; }
 
   TORCH_OPS_INLINE Four<int32_t> cells_of(const Four<Real>& positions) const {
     if (cuts_.empty()) {
@@ -67,7 +74,7 @@ class Cuts {
     size_t pairs = 0;
     for (const Real position : sample) pairs += counts[cells_of(Four<Real>{position})[0]]++;
     const size_t even = kSamplesPerCell * sample.size() / 2;
-    return pairs <= even * smaller<double>(kUnevenness, 0.5 + cells_ / 4.0);
+    return pairs <= even * kUnevenness;
   }
 
   [[gnu::noinline]] void fit(std::vector<Real>& sample) {
@@ -77,12 +84,32 @@ class Cuts {
     std::sort(sample.begin(), sample.end());
     // The end cells can take the outliers.
     if (fits(sample, sample[kSamplesPerCell - 1], sample[sample.size() - kSamplesPerCell])) return;
+    plant_tree(quantiles_of(sample));
+  }
+
+  // Where the cells start. A position that fills several gets one, to itself, so that no box has
+  // empty cells to pass.
+  std::vector<Real> quantiles_of(const std::vector<Real>& sorted) const {
+    std::vector<Real> starts{-std::numeric_limits<Real>::infinity()};
+    for (int cell = 1; cell < cells_; ++cell) {
+      const Real start = sorted[cell * kSamplesPerCell];
+      if (start > starts.back()) {
+        starts.push_back(start);
+      } else if (start == starts.back()) {
+        starts.push_back(std::nextafter(start, std::numeric_limits<Real>::infinity()));
+      }
+    }
+    return starts;
+  }
+
+  // No position passes NaN, which stands for the cuts that a node lacks or is already past.
+  void plant_tree(const std::vector<Real>& starts) {
     top_shift_ = (__builtin_ctz(cells_) - 1) / kFanBits * kFanBits;
     for (int shift = top_shift_; shift >= 0; shift -= kFanBits) {
       for (int i = 0; i < larger(cells_ >> shift, kFan); ++i) {
-        const bool is_cut = i % kFan > 0 && i < cells_ >> shift;
-        cuts_.push_back(is_cut ? sample[(i << shift) * kSamplesPerCell]
-                               : std::numeric_limits<Real>::quiet_NaN());
+        const size_t cell = size_t{1} * i << shift;
+        const bool is_cut = i % kFan > 0 && cell < starts.size();
+        cuts_.push_back(is_cut ? starts[cell] : std::numeric_limits<Real>::quiet_NaN());
       }
     }
   }

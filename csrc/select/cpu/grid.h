@@ -82,7 +82,7 @@ struct GridPlan {
   }
 
   // A float must hold every cell's number.
-  static int power_of_two(double at_most) { return 1 << std::ilogb(clamped(at_most, 1.0, 0x1p24)); }
+  static int power_of_two(double at_most) { return 1 << std::ilogb(clamped(at_most, 1.0, 0x1p22)); }
 };
 
 template <class Shape>
@@ -94,12 +94,13 @@ class Grid {
   [[gnu::noinline]] Grid(const Members<Shape>& members, const Survey<Shape>& survey,
                          const Reach<Shape>& reach, int effort, int32_t first_slot, int depth = 0)
       : plan_(GridPlan::of(members, reach, effort)),
-        rows_(cuts_along(plan_.row_axis, plan_.rows, members)),
-        columns_(cuts_along(plan_.column_axis, plan_.columns, members)),
-        starts_(plan_.rows * plan_.columns + 1),
+        rows_(cuts_along(plan_.row_axis, plan_.rows, 1, members)),
+        columns_(cuts_along(plan_.column_axis, plan_.columns, kFinerColumns, members)),
         survey_(survey),
         reach_(reach),
         most_runs_(plan_.rows) {
+    plan_.columns = columns_.cells();
+    starts_.resize(plan_.rows * plan_.columns + 1);
     sort_by_cell(members);
     if (depth < kMaxDepth) divide_crowded_rows(members, effort, first_slot, depth);
     for (int32_t& start : starts_) start += first_slot;
@@ -130,10 +131,11 @@ class Grid {
   }
 
  private:
-  static constexpr int kMaxDepth = 3;
+  static constexpr int kMaxDepth = 3, kFinerColumns = 4;
 
-  Cuts<Real> cuts_along(int axis, int cells, const Members<Shape>& members) const {
-    return {cells, members.count, [&](size_t i) { return members[i].position(plan_.key, axis); }};
+  Cuts<Real> cuts_along(int axis, int cells, int finer, const Members<Shape>& members) const {
+    return {cells, finer, members.count,
+            [&](size_t i) { return members[i].position(plan_.key, axis); }};
   }
 
   void sort_by_cell(const Members<Shape> members) {
