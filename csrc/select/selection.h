@@ -5,7 +5,8 @@
 //
 //   Shape                               the type of its boxes
 //   length(part)                        how many candidates each image has there
-//   for_each_score(image, part, visit)  calls visit(index, score) for rising indices, quickly
+//   for_each_score(image, part, cut,    calls visit(index, score) for rising indices, quickly. It
+//                  visit)               may pass over scores below `cut`
 //   score(image, part, index)           one of those alone
 //   read(image, part, index)            a candidate, with a `score` and a `group`
 //   is_sound(candidate)                 false keeps it out of the top-k

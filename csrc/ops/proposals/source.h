@@ -22,8 +22,21 @@ struct Source {
     return static_cast<int>(params.levels[part].anchors.count);
   }
 
+  static constexpr int kRun = 8;
+
+  // Whether any score of kRun neighbouring cells does. The compiler makes vectors of those.
+  template <class T>
+  static bool reaches(const T* run, const Level& level, Real cut) {
+    int32_t passed[kRun] = {}, any = 0;
+    for (int32_t left = level.shapes; left > 0; --left, run += level.scores.channel_stride) {
+      for (int x = 0; x < kRun; ++x) passed[x] |= -(static_cast<Real>(to_real(run[x])) >= cut);
+    }
+    for (const int32_t each : passed) any |= each;
+    return any != 0;
+  }
+
   template <class Visit>
-  void for_each_score(int64_t image, int part, Visit visit) const {
+  void for_each_score(int64_t image, int part, Real cut, Visit visit) const {
     const Level level = params.levels[part];
     const Head head = level.scores;
     with_float_type(head.dtype, [&](auto element) {
@@ -31,10 +44,18 @@ struct Source {
           static_cast<const decltype(element)*>(head.data) + image * head.image_stride;
       int64_t index = 0;
       for (int64_t y = 0; y < level.height; ++y) {
-        for (int64_t x = 0; x < level.width; ++x) {
-          const auto* cell = scores + y * head.row_stride + x * head.column_stride;
-          for (int32_t left = level.shapes; left > 0; --left, ++index, cell += head.channel_stride)
-            visit(index, static_cast<Real>(to_real(*cell)));
+        for (int64_t first = 0; first < level.width; first += kRun) {
+          const int64_t end = smaller<int64_t>(first + kRun, level.width);
+          const auto* const run = scores + y * head.row_stride + first * head.column_stride;
+          if (head.column_stride == 1 && end - first == kRun && !reaches(run, level, cut)) {
+            index += int64_t{kRun} * level.shapes;
+            continue;
+          }
+          for (int64_t x = 0; x < end - first; ++x) {
+            const auto* cell = run + x * head.column_stride;
+            for (int32_t left = level.shapes; left > 0; --left, cell += head.channel_stride)
+              visit(index++, static_cast<Real>(to_real(*cell)));
+          }
         }
       }
     });

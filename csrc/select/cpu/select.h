@@ -70,40 +70,52 @@ class CpuSelector {
 
   std::vector<Keyed> ranked_from(int64_t image, int part, Real cut) const {
     std::vector<Keyed> ranked;
-    source_.for_each_score(image, part, [&ranked, cut](int64_t index, Real score) {
+    source_.for_each_score(image, part, cut, [&ranked, cut](int64_t index, Real score) {
       if (score >= cut) ranked.push_back({rank_key(score), index});
     });
     sort_by_key(ranked);
     return ranked;
   }
 
-  std::vector<Winner> winners_of(int64_t image, int part) const {
-    const auto lowest = static_cast<Real>(selection_.lowest_score);
+  // No box depends on a worse one, so few more are decoded than suppression needs. Each try that
+  // keeps too few goes on with several times as many. False if `ranked` runs out too soon.
+  bool find_winners(int64_t image, int part, const std::vector<Keyed>& ranked,
+                    std::vector<Winner>& winners) const {
+    constexpr int64_t kLeastWanted = 64;
+    const int64_t top_n = selection_.top_n, max_output = smaller(selection_.max_output, top_n);
     std::vector<Shape> boxes;
     std::vector<Real> scores;
     std::vector<int64_t> groups;
-    // If too few candidates pass the likely cut, the second round has none.
-    for (const Real cut : {larger(likely_cut(image, part), lowest), lowest}) {
-      boxes.clear();
-      scores.clear();
-      groups.clear();
-      int64_t taken = 0;
-      for (const Keyed& item : ranked_from(image, part, cut)) {
-        const auto candidate = source_.read(image, part, static_cast<int32_t>(item.index));
+    auto item = ranked.begin();
+    for (int64_t taken = 0, wanted = larger(2 * max_output, kLeastWanted);;) {
+      if (2 * wanted > top_n) wanted = top_n;
+      for (; item != ranked.end() && taken < wanted; ++item) {
+        const auto candidate = source_.read(image, part, static_cast<int32_t>(item->index));
         if (!selection_.can_rank(source_, candidate)) continue;
+        ++taken;
         if (Shape box; source_.decode(image, candidate, box)) {
           boxes.push_back(box);
           scores.push_back(candidate.score);
           groups.push_back(candidate.group);
         }
-        if (++taken == selection_.top_n) break;
       }
-      if (taken == selection_.top_n || cut == lowest) break;
+      winners.clear();
+      for (const int32_t at : suppress(boxes, groups, selection_.rule_for<Real>(boxes.size())))
+        winners.push_back({boxes[at], scores[at]});
+      const int64_t kept = winners.size();
+      if (kept == max_output || taken == top_n) return true;
+      if (item == ranked.end()) return false;
+      wanted = larger(3 * wanted, 2 * taken * max_output / (kept + 1));
     }
+  }
 
+  std::vector<Winner> winners_of(int64_t image, int part) const {
+    const auto lowest = static_cast<Real>(selection_.lowest_score);
     std::vector<Winner> winners;
-    for (const int32_t position : suppress(boxes, groups, selection_.rule_for<Real>(boxes.size())))
-      winners.push_back({boxes[position], scores[position]});
+    // If too few candidates pass the likely cut, the second round has none.
+    for (const Real cut : {larger(likely_cut(image, part), lowest), lowest}) {
+      if (find_winners(image, part, ranked_from(image, part, cut), winners) || cut == lowest) break;
+    }
     return winners;
   }
 
