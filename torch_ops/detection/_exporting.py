@@ -14,16 +14,25 @@ from torch.utils._pytree import tree_leaves
 from torch_ops import _torch
 
 
+def sym_min(a: Any, b: Any) -> Any:
+    # Dynamo makes `min` symbolic itself, and on torch 2.11 refuses `sym_min` of plain numbers.
+    return min(a, b) if is_dynamo_compiling() else torch.sym_min(a, b)
+
+
+def sym_max(a: Any, b: Any) -> Any:
+    return max(a, b) if is_dynamo_compiling() else torch.sym_max(a, b)
+
+
 def smaller(a: int, b: int) -> int:
     """As `min`, without tying a symbolic size to its example."""
     if not torch.jit.is_scripting():
-        return torch.sym_min(a, b)  # type: ignore[return-value]
+        return sym_min(a, b)
     return min(a, b)
 
 
 def larger(a: int, b: int) -> int:
     if not torch.jit.is_scripting():
-        return torch.sym_max(a, b)  # type: ignore[return-value]
+        return sym_max(a, b)
     return max(a, b)
 
 

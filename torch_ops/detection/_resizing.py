@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.models.detection import transform
 
-from torch_ops.detection._exporting import larger, needs_gradient, smaller
+from torch_ops.detection._exporting import larger, needs_gradient, smaller, sym_min
 from torch_ops.images import resize_batch, resize_masks
 
 
@@ -37,7 +37,7 @@ def have_plain_masks(targets: list[dict[str, Tensor]] | None) -> bool:
 def scale_for(image: Tensor, min_size: int, max_size: int) -> float:
     short, long = smaller(image.shape[1], image.shape[2]), larger(image.shape[1], image.shape[2])
     if not torch.jit.is_scripting():
-        return torch.sym_min(min_size / short, max_size / long)  # type: ignore[return-value]
+        return sym_min(min_size / short, max_size / long)
     # Scripted, torchvision's divides in float32, and that can change a side by one.
     sides = torch.tensor([short, long], dtype=torch.float32)
     return float(torch.min(float(min_size) / sides[0], float(max_size) / sides[1]))
