@@ -17,6 +17,10 @@ needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch h
 SCRIPT, TRACE = (pytest.param(name, marks=needs_torchscript) for name in ("script", "trace"))
 
 
+def torchvision_has_rotated_iou():
+    return hasattr(torch.ops.torchvision, "box_iou_rotated")
+
+
 def reloaded(program):
     """A TorchScript or exported program, saved and loaded again."""
     buffer = io.BytesIO()

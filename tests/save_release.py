@@ -1,6 +1,6 @@
 """Saves what users store, into tests/data/<version>: python -m tests.save_release
 
-It needs a torch with TorchScript.
+Run it on the oldest supported torch, since torch does not open a later one's TorchScript.
 """
 
 import zipfile

@@ -9,7 +9,15 @@ from torchvision.models.detection._utils import Matcher
 from torchvision.ops import box_convert
 
 import torch_ops
-from tests.helpers import FLOATS, INF, LAYOUTS, NAN, assert_equal, needs_torchscript
+from tests.helpers import (
+    FLOATS,
+    INF,
+    LAYOUTS,
+    NAN,
+    assert_equal,
+    needs_torchscript,
+    torchvision_has_rotated_iou,
+)
 from tests.reference import boxes as reference
 from tests.reference.shapes import cuboids, rotated_boxes
 
@@ -85,7 +93,8 @@ def test_every_rotated_format_is_torchvisions(backend, fmt, layout):
     ious, expected = backend.box_iou(*written, fmt), reference.rotated_iou(first, second)
     torch.testing.assert_close(ious, expected, rtol=0, atol=1e-9)
     assert_equal(ious == 0, expected == 0)
-    torch.testing.assert_close(ious.float(), torchvision.ops.box_iou(*written, fmt).float())
+    if torchvision_has_rotated_iou():
+        torch.testing.assert_close(ious.float(), torchvision.ops.box_iou(*written, fmt).float())
 
 
 def test_corners_may_wind_either_way_and_start_anywhere(backend):

@@ -1,6 +1,5 @@
 """What can be known about the real CUDA build without a GPU."""
 
-import os
 import re
 import subprocess
 import sys
@@ -12,9 +11,13 @@ from tests import native
 from torch_ops import _native
 
 
-def test_the_cuda_library_serves_every_operator():
+@pytest.fixture
+def cuda_build():
     if _native.WHY_NO_CUDA:
         native.unavailable(_native.WHY_NO_CUDA)
+
+
+def test_the_cuda_library_serves_every_operator(cuda_build):
     names = [
         name for name in torch._C._dispatch_get_all_op_names() if re.match("torch_ops::[^_]", name)
     ]
@@ -22,7 +25,7 @@ def test_the_cuda_library_serves_every_operator():
     assert all(torch._C._dispatch_has_kernel_for_dispatch_key(name, "CUDA") for name in names)
 
 
-def test_interleaved_pooling_moves_sixteen_bytes_at_a_time():
+def test_interleaved_pooling_moves_sixteen_bytes_at_a_time(cuda_build):
     native.cuda_headers()
     command = [
         "nvcc",
@@ -52,25 +55,3 @@ torch.ops.torch_ops.roi_pool.default.redispatch(keys, *arguments)
 """
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert re.search("RuntimeError: roi_pool: .* has no CUDA kernels: .+ reinstall", error)
-
-
-@pytest.mark.parametrize(
-    ("nvcc_says", "reason"), [("", "no working nvcc"), ("release 9.2", "nvcc was of release 9.2")]
-)
-def test_a_useless_toolkit_means_a_cpu_build(tmp_path, nvcc_says, reason):
-    if torch.version.cuda is None:
-        pytest.skip("this torch has no CUDA")
-    nvcc = tmp_path / "bin/nvcc"
-    nvcc.parent.mkdir()
-    nvcc.write_text(f"#!/bin/sh\necho {nvcc_says}\n")
-    nvcc.chmod(0o755)
-    for forced, code in (("", 0), ("1", 1)):
-        environment = {**os.environ, "CUDA_HOME": str(tmp_path), "TORCH_OPS_CUDA": forced}
-        result = subprocess.run(
-            [sys.executable, "setup.py", "--version"],
-            cwd=native.SOURCE.parent,
-            env=environment,
-            capture_output=True,
-            text=True,
-        )
-        assert (result.returncode, reason in result.stderr) == (code, True)

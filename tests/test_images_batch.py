@@ -102,7 +102,9 @@ def test_it_equals_torchvisions_transform(backend):
 @pytest.mark.parametrize("size", [(3, 1333), (9, 2500), (5, 1920), (2, 1920), (5, 31), (9, 31)])
 def test_long_sides_round_as_interpolate_does(backend, size, antialias):
     for images, axes in (torch.rand(1, 1, 5, 1920), size), (torch.rand(1, 1, 1920, 5), size[::-1]):
-        expected = F.interpolate(images, axes, mode="bilinear", antialias=antialias)
+        # Without antialiasing, each device follows torch's kernel for it.
+        source = images if antialias else images.to(backend.device)
+        expected = F.interpolate(source, axes, mode="bilinear", antialias=antialias).cpu()
         batch, _ = backend.resize_batch(images, axes, [axes], antialias=antialias)
         torch.testing.assert_close(batch, expected, rtol=0, atol=1e-6)
 

@@ -36,6 +36,7 @@ from tests.helpers import (
     random_boxes,
     random_rois,
     reloaded,
+    torchvision_has_rotated_iou,
 )
 from tests.reference.shapes import rotated
 from torch_ops._stand_ins import STAND_INS
@@ -336,6 +337,7 @@ def test_the_sensitive_pair_gives_both_tensors_and_the_gradient(op, ratio, dtype
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("format", ["cxcywhr", "xywhr", "xyxyxyxy"])
+@pytest.mark.skipif(not torchvision_has_rotated_iou(), reason="this torchvision has none")
 def test_rotated_iou_equals_the_original_on_ordinary_boxes(dtype, format):
     boxes = rotated(random_rois(50, SHAPE))[:, 1:].to(dtype)
     boxes[:, 2:4] += 1
@@ -344,6 +346,7 @@ def test_rotated_iou_equals_the_original_on_ordinary_boxes(dtype, format):
         assert_unchanged(partial(ops.box_iou, boxes[:rows], boxes[rows:], format), ["box_iou"])
 
 
+@pytest.mark.skipif(not torchvision_has_rotated_iou(), reason="this torchvision has none")
 def test_rotated_iou_is_right_where_the_original_is_not():
     boxes = torch.tensor([[0.5, 0.5, 0.002, 0.002, 0], [0.501, 0.5, 0.002, 0.002, 0]])
     for copies in (1, 20):
