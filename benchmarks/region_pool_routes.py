@@ -14,7 +14,7 @@ from benchmarks import measure, region_pool
 from benchmarks.case import Case
 from tests.reference.engines import Peer
 
-ROUTES = ["across", "direct", "interleaved", "staged", "planar", "packed", "scalar"]
+ROUTES = ["windows", "across", "direct", "interleaved", "staged", "planar", "packed", "scalar"]
 CHOSEN = ""
 
 

@@ -140,10 +140,10 @@ def test_unusual_proportions_match_torchvision(backend, shape, count, side, size
         )
 
 
-@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(("channels", "channels_last"), [(250, False), (250, True), (256, True)])
 @pytest.mark.heavy
-def test_an_output_larger_than_the_cache_equals_its_parts(backend, channels_last):
-    features = torch.randn(1, 250, 12, 12)
+def test_an_output_larger_than_the_cache_equals_its_parts(backend, channels, channels_last):
+    features = torch.randn(1, channels, 12, 12)
     rois = random_rois(700, features.shape)
     parts = [backend.roi_align(features, part, 7) for part in rois.split(100)]
     for arranged in (features, LAYOUTS["channels_last"](features)):

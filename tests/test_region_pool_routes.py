@@ -1,5 +1,6 @@
 """Each of the CPU's routes, forced, so that retuning the costs cannot leave one untested."""
 
+from itertools import product
 from math import inf, nan
 
 import pytest
@@ -74,7 +75,7 @@ def test_few_samples_of_wide_boxes(backend, route):
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16], ids=str)
 def test_a_box_in_each_lane_gives_the_same_bits(backend, op, options, dtype):
-    features = LAYOUTS["stepped"](torch.randn(3, 3, 13, 29).to(dtype))
+    features = torch.randn(3, 3, 13, 29).to(dtype)
     features[0, 0, 5, 7], features[1, 1, :, 0], features[2, 2, 6] = nan, inf, -inf
     rois = random_rois(200, features.shape, margin=3)
     rois[100:, 3:] = rois[100:, 1:3] + 4 * torch.rand(100, 2)
@@ -82,10 +83,62 @@ def test_a_box_in_each_lane_gives_the_same_bits(backend, op, options, dtype):
     # Between the others lie boxes that no lane takes.
     rois[5, 0], rois[6, 1], rois[7, 3], rois[8, 4], rois[9, 1] = -1, nan, 1e9, -2, -1e9
 
-    def pool(route, size, **layout):
+    def pool(route, size, features=features, **layout):
         return forced(backend, route, op, features, rois, size, **options, **layout)
 
     for size in (1, 1), (2, 3):
         expected = pool("direct", size)
         assert_equal(pool("across", size), expected)
-        assert_equal(pool("across", size, channels_last=True), expected)
+        assert_equal(
+            pool("across", size, LAYOUTS["stepped"](features), channels_last=True), expected
+        )
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+def test_windows_give_the_same_maxima(backend, layout, dtype):
+    features = LAYOUTS[layout](torch.randn(2, 19, 17, 23).to(dtype))
+    features[0, 0, 5, 7], features[1, 1, :, 0], features[1, 2] = nan, inf, -inf
+    rois = random_rois(60, features.shape, margin=3)
+    rois[5, 0], rois[6, 1] = -1, nan
+    arguments = "roi_pool", features, rois, (2, 3)
+    assert_equal(forced(backend, "windows", *arguments), forced(backend, "direct", *arguments))
+
+
+@pytest.mark.parametrize(
+    ("op", "route"),
+    [
+        ("roi_pool", "windows"),
+        *product(["roi_align", "roi_pool"], ["across", "staged", "planar", "scalar"]),
+    ],
+)
+def test_no_route_shows_in_the_sign_of_a_zero(backend, op, route):
+    features = torch.zeros(1, 16, 9, 20).copysign(torch.randn(1, 16, 9, 20))
+    arguments = op, features, random_rois(40, features.shape), 2
+    expected = forced(backend, "direct", *arguments)
+    assert_equal(forced(backend, route, *arguments).signbit(), expected.signbit())
+
+
+@pytest.mark.parametrize("channels", [33, 64, 100, 260, 1028])
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+def test_every_width_of_bin_and_slab(backend, channels, layout):
+    features = LAYOUTS[layout](torch.randn(1, channels, 12, 9))
+    rois = torch.tensor([[0, 1, 0, 8, height] for height in (0.5, 2, 3, 5, 7, 11)])
+    route = "staged" if layout == "contiguous" else "interleaved"
+    for op in "roi_align", "roi_pool":
+        expected = forced(backend, "direct", op, features, rois, 2)
+        for channels_last in False, True:
+            result = forced(backend, route, op, features, rois, 2, channels_last=channels_last)
+            assert_equal(result, expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 1, 150), (1, 1, 150, 2), (40, 1, 1, 3)])
+def test_long_bins_in_lanes_reach_the_end_of_the_map(backend, shape):
+    features = torch.randn(shape)
+    rois = random_rois(300, shape, margin=2)
+    for size in (1, 1), (2, 128):
+        for op in "roi_align", "roi_pool":
+            arguments = op, features, rois, size
+            assert_equal(
+                forced(backend, "across", *arguments), forced(backend, "direct", *arguments)
+            )

@@ -25,11 +25,13 @@ class Prefetcher {
   Prefetcher(const void* data, size_t bytes)
       : next_(reinterpret_cast<uintptr_t>(data)), end_(next_ + bytes) {}
 
-  // Asks for one more cache line, if any is left.
+  // Asks for some more cache lines, if any is left.
+  template <int kLines = 1>
   TORCH_OPS_INLINE void step() {
     if (next_ >= end_) return;
-    __builtin_prefetch(reinterpret_cast<const void*>(next_), 1, 3);
-    next_ += kCacheLine;
+    TORCH_OPS_UNROLL
+    for (int line = 0; line < kLines; ++line, next_ += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 1, 3);
   }
 
  private:

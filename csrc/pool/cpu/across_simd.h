@@ -7,8 +7,9 @@ namespace torch_ops::pool::TORCH_OPS_ISA {
 template <class Real>
 struct LaneTaps {
   int count;
-  Vec<Real> weights[kMostLaneTaps];
-  Vec<int32_t, kLanes<Real>> offsets[kMostLaneTaps];
+  bool is_run;  // the places are consecutive elements in memory, in every lane
+  Vec<Real>* weights;
+  Vec<int32_t, kLanes<Real>>* offsets;
 };
 
 // AverageSampler and PixelSampler in every lane, with the same roundings. Pixels are held as Reals.
@@ -34,27 +35,31 @@ class LaneSampler {
     const V length = to - offset - start_;
     bin_ = (sampling.aligned ? length : higher(length, one)) / static_cast<Real>(bins);
     samples_ = sampling.ratio == 0 ? ceil(bin_) : broadcast<V>(static_cast<Real>(sampling.ratio));
-    most_samples_ = highest(samples_);
+    most_samples_ = static_cast<int>(highest(samples_));
   }
 
   [[gnu::noinline]] void list(int bin, LaneTaps<Real>& taps) const {
     V pixels[kMostLaneTaps];
     taps.count = averages_ ? list_samples(bin, pixels, taps.weights)
                            : list_pixels(bin, pixels, taps.weights);
+    V gaps{};
     for (int i = 0; i < taps.count; ++i) {
       using Offsets = Vec<int32_t, kLanes<Real>>;
       taps.offsets[i] = __builtin_convertvector(cut(pixels[i], size_ - 1), Offsets) * stride_;
+      gaps += pixels[i] == pixels[0] + static_cast<Real>(i) ? V{} : taps.weights[i];
     }
+    taps.is_run = stride_ == 1 && taps.count > 1 && !(highest(gaps) > 0);
   }
 
  private:
   TORCH_OPS_INLINE int list_pixels(Real bin, V* pixels, V* weights) const {
     const V begin = cut(floor(bin * bin_) + start_, size_);
     const V end = cut(ceil((bin + 1) * bin_) + start_, size_);
-    const int count = highest(end - begin);
+    const auto count = static_cast<int>(highest(end - begin));
     for (int i = 0; i < count; ++i) {
-      pixels[i] = begin + static_cast<Real>(i);
-      weights[i] = pixels[i] < end ? 1 : V{};
+      const V pixel = begin + static_cast<Real>(i);
+      pixels[i] = lower(pixel, end - 1);
+      weights[i] = pixel < end ? 1 : V{};
     }
     return count;
   }
@@ -72,7 +77,7 @@ class LaneSampler {
       const V counts = position < -1 ? V{} : position > size_ ? V{} : wanted;
       if (i > 0) place += lower(pixel - current, V{} + 2) * wanted;
       current = pixel;
-      for (; count < smaller(2 * i + 2, kMostLaneTaps); ++count)
+      for (; count < smaller(2 * i + 2, kMostAverageLaneTaps); ++count)
         pixels[count] = weights[count] = V{};
       const V near = (1 - fraction) * counts, far = fraction * counts;
       V step = -place;
@@ -82,7 +87,7 @@ class LaneSampler {
         weights[k] += weight;
       }
     }
-    count = smaller(count, highest(place) + 2);
+    count = smaller(count, static_cast<int>(highest(place)) + 2);
     const V share = 1 / divisor;
     for (int k = 0; k < count; ++k) weights[k] *= share;
     return count;
@@ -92,11 +97,11 @@ class LaneSampler {
   static TORCH_OPS_INLINE V lower(V a, V b) { return a < b ? a : b; }
   static TORCH_OPS_INLINE V cut(V value, Real top) { return lower(higher(value, V{}), V{} + top); }
 
-  static TORCH_OPS_INLINE int highest(V values) {
+  static TORCH_OPS_INLINE Real highest(V values) {
     Real top = 0;
     TORCH_OPS_UNROLL
     for (int lane = 0; lane < kLanes<Real>; ++lane) top = larger(top, values[lane]);
-    return static_cast<int>(top);
+    return top;
   }
 
   static TORCH_OPS_INLINE V truncate(V value) {
@@ -125,6 +130,7 @@ template <class Real>
 struct LaneBoxes {
   const void* images[kLanes<Real>];
   int64_t outputs[kLanes<Real>];  // the index of the first
+  bool can_overread;              // in every lane
 };
 
 template <class Real, class Value, size_t... kLane>
@@ -137,6 +143,57 @@ TORCH_OPS_INLINE Vec<Real> from_lanes(Value value) {
   return from_lanes<Real>(value, std::make_index_sequence<kLanes<Real>>{});
 }
 
+// A vector of 16-byte pieces, from lane `first` and each kPieceLanes-th after it.
+template <class Real, int kCount = kLanes<Real>, class Address, size_t... kLane>
+TORCH_OPS_INLINE Vec<Real, kCount> gather_pieces(Address address, int first,
+                                                 std::index_sequence<kLane...>) {
+  if constexpr (kCount == kPieceLanes<Real>) {
+    return load<Vec<Real, kCount>>(address(first));
+  } else {
+    constexpr auto kHalf = std::make_index_sequence<kCount / 2>{};
+    return __builtin_shufflevector(
+        gather_pieces<Real, kCount / 2>(address, first, kHalf),
+        gather_pieces<Real, kCount / 2>(address, first + kCount / 2, kHalf), kLane...);
+  }
+}
+
+// One bin of one channel. With kAtOnce above 1, that many neighbouring columns are read together.
+template <Reduction kReduction, int kAtOnce, class T, class Real = RealFor<T>>
+TORCH_OPS_INLINE Vec<Real> reduce_across(const T* const* planes, const LaneTaps<Real>& rows,
+                                         const LaneTaps<Real>& columns, Vec<Real> initial) {
+  using V = Vec<Real>;
+  V total = initial;
+  for (int x = 0; x < columns.count; x += kAtOnce) {
+    V sums[kAtOnce];
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kAtOnce; ++i) sums[i] = initial;
+    for (int y = 0; y < rows.count; ++y) {
+      uint32_t offsets[kLanes<Real>];
+      store(offsets, rows.offsets[y] + (kAtOnce > 1 ? columns.offsets[0] + x : columns.offsets[x]));
+      const auto address = [&](int lane) { return planes[lane] + offsets[lane]; };
+      V values[kAtOnce];
+      if constexpr (kAtOnce == 1) {
+        values[0] = from_lanes<Real>([&](int lane) { return load_real<Real>(address(lane)); });
+      } else {
+        TORCH_OPS_UNROLL
+        for (int i = 0; i < kAtOnce; ++i)
+          values[i] = gather_pieces<Real>(address, i, std::make_index_sequence<kLanes<Real>>{});
+        transpose_pieces<Real>(values);
+      }
+      const V weight = rows.weights[y];
+      TORCH_OPS_UNROLL
+      for (int i = 0; i < kAtOnce; ++i)
+        sums[i] = weight > 0 ? fold<kReduction>(sums[i], weight, values[i]) : sums[i];
+    }
+    TORCH_OPS_UNROLL
+    for (int i = 0; i < kAtOnce; ++i) {
+      const V weight = x + i < columns.count ? columns.weights[x + i] : V{};
+      total = weight > 0 ? fold<kReduction>(total, weight, sums[i]) : total;
+    }
+  }
+  return total;
+}
+
 // One bin of every lane's box, through `channels` channels.
 template <Reduction kReduction, class T, class Real = RealFor<T>>
 [[gnu::flatten]] void pool_across(const Params& params, const LaneBoxes<Real>& boxes,
@@ -145,43 +202,25 @@ template <Reduction kReduction, class T, class Real = RealFor<T>>
   using V = Vec<Real>;
   using Out = std::conditional_t<sizeof(T) == 1, float, T>;
   constexpr int kWidth = kLanes<Real>;
-  const T* pixels[kMostLaneTaps * kMostLaneTaps][kWidth];
-  auto pixel = pixels;
-  for (int x = 0; x < columns.count; ++x) {
-    for (int y = 0; y < rows.count; ++y, ++pixel) {
-      const auto offsets = rows.offsets[y] + columns.offsets[x];
-      using Addresses = Vec<uintptr_t, kWidth>;
-      Addresses addresses;
-      __builtin_memcpy(&addresses, boxes.images, sizeof addresses);
-      addresses += __builtin_convertvector(offsets, Addresses) * sizeof(T);
-      __builtin_memcpy(pixel, &addresses, sizeof addresses);
-    }
-  }
-
-  const V empty = broadcast<V>(initial_value<kReduction, Real>(false));
-  V initial = empty;
+  V initial = broadcast<V>(initial_value<kReduction, Real>(false));
   if constexpr (kReduction == Reduction::kMax) {
     const bool has_pixels = rows.count > 0 && columns.count > 0;
-    initial = (has_pixels ? rows.weights[0] * columns.weights[0] : V{}) > 0 ? empty : V{};
+    initial = (has_pixels ? rows.weights[0] * columns.weights[0] : V{}) > 0 ? initial : V{};
   }
-  const int64_t channel_stride = params.levels[0].channel_stride;
+  const T* planes[kWidth];
+  __builtin_memcpy(planes, boxes.images, sizeof planes);
   Out* target = static_cast<Out*>(params.output.data) + bin * params.output.bin_stride;
   for (int64_t channel = 0; channel < channels; ++channel) {
-    V total = initial;
-    pixel = pixels;
-    for (int x = 0; x < columns.count; ++x) {
-      V column = initial;
-      for (int y = 0; y < rows.count; ++y, ++pixel) {
-        const V value = from_lanes<Real>(
-            [&](int lane) { return load_real<Real>((*pixel)[lane] + channel * channel_stride); });
-        column = rows.weights[y] > 0 ? fold<kReduction>(column, rows.weights[y], value) : column;
-      }
-      total = columns.weights[x] > 0 ? fold<kReduction>(total, columns.weights[x], column) : total;
-    }
+    constexpr int kAtOnce = std::is_same_v<T, float> ? kPieceLanes<Real> : 1;
     Out values[kWidth];
-    store_real(values, total);
+    store_real(values, kAtOnce > 1 && columns.is_run && boxes.can_overread
+                           ? reduce_across<kReduction, kAtOnce>(planes, rows, columns, initial)
+                           : reduce_across<kReduction, 1>(planes, rows, columns, initial));
     TORCH_OPS_UNROLL
-    for (int lane = 0; lane < kWidth; ++lane) target[boxes.outputs[lane]] = values[lane];
+    for (int lane = 0; lane < kWidth; ++lane) {
+      target[boxes.outputs[lane]] = values[lane];
+      planes[lane] += params.levels[0].channel_stride;
+    }
     target += params.output.channel_stride;
   }
 }
@@ -189,13 +228,23 @@ template <Reduction kReduction, class T, class Real = RealFor<T>>
 // Pools those of the task's boxes that fit a lane, and calls leave(position) for the others.
 template <class Real, class Kernel, class Leave>
 [[gnu::flatten]] void pool_task_across(const Params& params, const Regions<Real>& regions,
-                                       const Task& task, Kernel kernel, Leave leave) {
+                                       const Task& task, Workspace<Real>& workspace, Kernel kernel,
+                                       Leave leave) {
   using V = Vec<Real>;
   constexpr int kWidth = kLanes<Real>;
   const FeatureMap& map = params.levels[0];
   const int64_t element_bytes = bytes_of(params.dtype);
   const int height = params.output.height, width = params.output.width;
   const LaneLimits<Real> limits(params);
+  const int room = most_lane_taps(params);
+  const int places = (width + 1) * room;
+  V* const weights =
+      reinterpret_cast<V*>(workspace.lanes.template reserve<Real>(2 * places * kWidth));
+  const auto offsets = reinterpret_cast<Vec<int32_t, kWidth>*>(weights + places);
+  LaneTaps<Real> rows{0, false, weights, offsets}, columns[kMostLaneColumns];
+  for (int i = 1; i <= width; ++i)
+    columns[i - 1] = {0, false, weights + i * room, offsets + i * room};
+
   for (int64_t next = task.boxes.begin; next < task.boxes.end;) {
     const PlacedRegion<Real>* taken[kWidth];
     int count = 0;
@@ -210,10 +259,12 @@ template <class Real, class Kernel, class Leave>
     std::fill(taken + count, taken + kWidth, taken[0]);
 
     LaneBoxes<Real> boxes;
+    boxes.can_overread = true;
     TORCH_OPS_UNROLL
     for (int lane = 0; lane < kWidth; ++lane) {
       const PlacedRegion<Real>& region = *taken[lane];
       boxes.images[lane] = pixels_of(map, element_bytes, region.image, task.channels.begin).data;
+      boxes.can_overread &= limits.can_overread(region);
       boxes.outputs[lane] = params.output.index(region.row, task.channels.begin, 0);
     }
     Upright<V> corners;
@@ -224,7 +275,6 @@ template <class Real, class Kernel, class Leave>
                                     map.height, map.row_stride);
     const LaneSampler<Real> along_x(params.sampling, corners.low[kX], corners.high[kX], width,
                                     map.width, map.column_stride);
-    LaneTaps<Real> rows, columns[kMostLaneColumns];
     for (int column = 0; column < width; ++column) along_x.list(column, columns[column]);
     for (int row = task.rows.begin; row < task.rows.end; ++row) {
       along_y.list(row, rows);

@@ -13,8 +13,15 @@ inline constexpr double kPlanBox = 500, kPlanTap = 50;
 inline constexpr double kDirectBin = 8, kDirectPiece = 2;
 inline constexpr int kPieceBytes = 16;
 
-// Across boxes: for a box, each of its output rows and columns, and a pixel of one channel.
-inline constexpr double kAcrossBox = 50, kAcrossSide = 30, kAcrossPixel = 1.5;
+// Across boxes: for a box, each of its output rows and columns, and a bin; and in each channel, for
+// a bin and a pixel.
+inline constexpr double kAcrossBox = 50, kAcrossSide = 30, kAcrossBin = 8;
+inline constexpr double kAcrossValue = 3, kAcrossPixel = 1.5;
+// What that competes with: a small box's plan, and whole vectors of bins and pixels.
+inline constexpr double kSmallBox = 400, kSmallTap = 25, kVectorValue = 1.5, kVectorPixel = 0.25;
+
+// Large bins must make this many reads to repay the windows: for each window, the call, and a box.
+inline constexpr double kWindow = 24, kWindowsCall = 1e5, kWindowsBox = 3000;
 
 // The routes by lines: their set-up for a box, and for each of its output rows and columns.
 inline constexpr double kLinesBox = 500, kLinesSide = 20;
@@ -23,6 +30,8 @@ inline constexpr double kScalarBin = 2, kPlanarRowBlock = 6, kPackedRowBlock = 4
 
 // Staging a pixel, against reading it on the planar route.
 inline constexpr double kStagedPixel = 2;
+// A row costs at least as much as this many pixels.
+inline constexpr double kStagedRow = 12;
 // With fewer of a vector's lanes in use than this, it never pays.
 inline constexpr double kStagedLanes = 0.75;
 // Gathering a sample of a rotated box, in staged pixels.

@@ -81,12 +81,19 @@ template <class Real, class Out>
   }
 }
 
-// Stores that straddle cache lines cost several times more than such loads. So this transposes
-// into padded rows, and lets the copy close the gaps.
+// Streaming needs aligned stores. So this transposes into padded rows, and lets the copy close the
+// gaps.
 template <class Real, class Out>
 void copy_transposed(const Real* tile, int64_t stride, Matrix target, bool streaming,
                      Scratch& spare) {
   constexpr int64_t kStep = kLanes<Real>;
+  // Stores of 64 bytes would nearly all straddle cache lines, which costs more than the copy.
+  if constexpr (std::is_same_v<Real, Out> && kVectorBytes < kCacheLine) {
+    if (!streaming) {
+      return transpose(tile, stride, target.columns, target.rows, static_cast<Real*>(target.data),
+                       target.stride);
+    }
+  }
   const int64_t rows_at_once = target.columns < 16 ? 256 : 16;
   const int64_t columns = target.columns < kStep ? target.columns : round_up(target.columns, kStep);
   const int64_t padded = columns == target.columns ? columns : columns + kStep;

@@ -12,8 +12,8 @@
 namespace torch_ops::pool {
 
 struct BoxPlan {
-  Range<int> x_pixels;    // bound what the taps touch
-  Range<size_t> columns;  // in GroupPlan::columns
+  Range<int> y_pixels, x_pixels;  // bound what the taps touch
+  Range<size_t> columns;          // in GroupPlan::columns
 };
 
 template <class Real>
@@ -78,9 +78,11 @@ class Planner {
     Footprint total;
     for (size_t box = run.boxes.begin; box < run.boxes.end; ++box) {
       const TapRange y_taps = plan_.tables.y_taps(box), x_taps = plan_.tables.x_taps(box);
-      plan_.boxes[box].x_pixels = pixels_touched(x_taps);
-      total.add(pixels_touched(y_taps), y_taps.end - y_taps.begin, plan_.boxes[box].x_pixels,
-                x_taps.end - x_taps.begin, router_.lanes);
+      BoxPlan& own = plan_.boxes[box];
+      own.y_pixels = pixels_touched(y_taps);
+      own.x_pixels = pixels_touched(x_taps);
+      total.add(own.y_pixels, y_taps.end - y_taps.begin, own.x_pixels, x_taps.end - x_taps.begin,
+                router_.lanes);
     }
     return total;
   }

@@ -133,7 +133,7 @@ template <Reduction kReduction, class V, bool kDense, class T>
 [[gnu::flatten]] void reduce_taps(const Sweep& sweep, Taps<RealFor<T>> bin, RealFor<T>* target,
                                   Prefetcher& prefetcher) {
   const auto run = [&](auto reducer) { sweep_with<kDense, T>(sweep, reducer, target, prefetcher); };
-  if constexpr (kReduction == Reduction::kSum || kReduction == Reduction::kMax) {
+  if constexpr (kUnrollsTaps<kReduction, T>) {
     switch (bin.count) {
       case 1:
         return run(FewTaps<kReduction, V, 1, T>(bin.taps, sweep.tap_stride));

@@ -84,7 +84,7 @@ class Regions {
           static_cast<uint32_t>(clamped<Real>(in_pixels(region, true).to, 0, map_height));
       const auto x =
           static_cast<uint32_t>(clamped<Real>(in_pixels(region, false).from, 0, map_width));
-      const uint64_t map = static_cast<uint64_t>(region.image) * params_.level_count + region.level;
+      const uint64_t map = static_cast<uint64_t>(region.image) * kMaxLevels + region.level;
       // Should it wrap, the order is only slower.
       return static_cast<int64_t>(((map * bands + y / band_rows_) * (map_width + 1) + x) &
                                   INT64_MAX);

@@ -10,7 +10,15 @@
 
 namespace torch_ops::pool {
 
-inline constexpr int64_t kWidestSlab = 256;  // channels
+inline constexpr int64_t kNarrowestSlab = 32, kWidestSlab = 256;  // channels
+inline constexpr int64_t kTransposedTileBytes = 64 << 10;
+
+// The widest in which a box's bins take no more than `bytes`, or else the narrowest.
+inline int64_t slab_within(const Params& params, int64_t real_bytes, int64_t bytes) {
+  int64_t slab = kWidestSlab;
+  while (slab > kNarrowestSlab && 1.0 * slab * params.output.bins() * real_bytes > bytes) slab /= 2;
+  return slab;
+}
 
 inline constexpr int64_t kMinStagingBytes = 1 << 20, kMaxStagingBytes = 8 << 20;
 
@@ -44,7 +52,8 @@ struct Footprint {
   bool is_empty() const { return rows.end == 0 || columns.end == 0; }
 
   double staged_pixels() const {
-    return smaller<double>(distinct_rows, rows.size()) * columns.size();
+    return smaller<double>(distinct_rows, rows.size()) *
+           larger<double>(columns.size(), cost::kStagedRow);
   }
 
   void add(Range<int> y_pixels, double y_count, Range<int> x_pixels, double x_count, int lanes) {
@@ -68,6 +77,26 @@ inline double direct_cost(const Params& params, int64_t real_bytes, double pixel
   return walks * (pixels + cost::kDirectBin * params.output.bins());
 }
 
+// Of a box in a lane, if the longest bins of all lanes have this many pixels.
+inline double across_cost(const Params& params, double bin_pixels) {
+  using namespace cost;
+  const Destination& output = params.output;
+  return kAcrossBox + kAcrossSide * (output.height + output.width) +
+         output.bins() *
+             (kAcrossBin + params.channels * (kAcrossValue + kAcrossPixel * bin_pixels));
+}
+
+// Of a box of few channels on the cheapest route that needs a plan.
+inline double planned_cost(const Params& params, int64_t real_bytes, double y_taps, double x_taps) {
+  using namespace cost;
+  const Destination& output = params.output;
+  const double by_vectors =
+      kLinesBox + kLinesSide * (output.height + output.width) +
+      params.channels * (kVectorValue * output.bins() + kVectorPixel * y_taps * x_taps);
+  return kSmallBox + kSmallTap * (y_taps + x_taps) +
+         smaller(by_vectors, direct_cost(params, real_bytes, y_taps * x_taps));
+}
+
 struct Router {
   const Params& params;
   int lanes, real_bytes, band_rows;
@@ -82,7 +111,7 @@ struct Router {
 
   bool take_forced(BoxRun& run, const Footprint& reads) const {
     const Route forced = forced_route.load(std::memory_order_relaxed);
-    if (forced == Route::kCheapest || !take(forced, run, reads)) return false;
+    if (forced < Route::kDirect || !take(forced, run, reads)) return false;
     ++forced_runs;
     return true;
   }
@@ -90,13 +119,18 @@ struct Router {
   // Sets the run up for a route, unless its map rules that out.
   bool take(Route route, BoxRun& run, const Footprint& reads) const {
     if (!fits(route, *run.map) || (route == Route::kStaged && !fit_ring(run, reads))) return false;
-    if (route == Route::kInterleaved) run.slab_channels = kWidestSlab;
+    if (route == Route::kInterleaved) run.slab_channels = interleaved_slab();
     run.route = route;
     return true;
   }
 
+  // Whole pixels are read fastest, but a box that is transposed should fit one tile.
+  int64_t interleaved_slab() const {
+    if (params.output.channels_last) return 4 * kWidestSlab;
+    return slab_within(params, real_bytes, kTransposedTileBytes);
+  }
+
   bool fits(Route route, const FeatureMap& map) const {
-    if (route == Route::kAcross) return false;  // the schedule decides that
     if (route == Route::kInterleaved) return map.channel_stride == 1 && params.channels >= lanes;
     if (route == Route::kPlanar) return map.width >= lanes && map.column_stride == 1;
     if (route != Route::kPacked) return true;

@@ -56,31 +56,28 @@ class Schedule {
 
   struct Estimate {
     double cost;
-    double taps;  // an upper bound
+    double taps;
   };
 
   // Wider slabs spread each box's fixed costs, as long as a slab's bins stay in L1. Narrower ones
   // stage a large map faster.
   static int64_t best_slab(const Params& params) {
     const double pixels = 1.0 * params.images * params.levels[0].height * params.levels[0].width;
-    constexpr double kMuchOverlap = 4, kWideSlabBytes = 24 << 10, kNarrowSlabBytes = 8 << 10;
-    constexpr int64_t kNarrowestSlab = 32;
+    constexpr int64_t kMuchOverlap = 4, kWideSlabBytes = 24 << 10, kNarrowSlabBytes = 8 << 10;
     const bool much_overlap = params.box_count * params.output.bins() > kMuchOverlap * pixels;
-    const double most_bytes = much_overlap ? kWideSlabBytes : kNarrowSlabBytes;
-    int64_t slab = kWidestSlab;
-    while (slab > kNarrowestSlab && 1.0 * slab * params.output.bins() * sizeof(Real) > most_bytes)
-      slab /= 2;
-    return slab;
+    return slab_within(params, sizeof(Real), much_overlap ? kWideSlabBytes : kNarrowSlabBytes);
+  }
+
+  // An upper bound.
+  double taps(Extent<Real> along) const {
+    const double pixels = std::abs(clamped<Real>(along.to, 0, along.pixels) -
+                                   clamped<Real>(along.from, 0, along.pixels));
+    if (sampler_.is_adaptive()) return sampler_.taps_per_pixel * pixels + 2.0 * along.bins;
+    const double most = 1.0 * sampler_.taps_per_bin * along.bins;
+    return sampler_.repeats_pixels ? most : std::min(most, pixels + 2.0 * along.bins);
   }
 
   Estimate estimate(const Region<Real>& region) const {
-    const auto taps = [&](Extent<Real> along) -> double {
-      const double pixels = std::abs(clamped<Real>(along.to, 0, along.pixels) -
-                                     clamped<Real>(along.from, 0, along.pixels));
-      if (sampler_.is_adaptive()) return sampler_.taps_per_pixel * pixels + 2.0 * along.bins;
-      const double most = 1.0 * sampler_.taps_per_bin * along.bins;
-      return sampler_.repeats_pixels ? most : std::min(most, pixels + 2.0 * along.bins);
-    };
     const Extent<Real> columns = regions_.in_pixels(region, false);
     const double y_taps = taps(regions_.in_pixels(region, true)), x_taps = taps(columns);
     const double width = smaller<double>(std::abs(columns.to - columns.from), columns.pixels);
@@ -94,54 +91,49 @@ class Schedule {
   }
 
   // A sample is enough to choose the number of workers and the size of the groups.
+  int64_t sample_step() const { return ceil_div<int64_t>(params_.box_count, 128); }
+
   template <class Visit>
   void for_each_sample(Visit visit) const {
-    constexpr int64_t kSamples = 128;
-    const int64_t step = ceil_div(params_.box_count, kSamples);
-    for (int64_t i = 0; i < params_.box_count; i += step) visit(regions_[i], step);
+    for (int64_t i = 0; i < params_.box_count; i += sample_step()) visit(regions_[i]);
   }
 
-  // Lanes wait for the one with the most taps, so a few boxes at a time count as their largest.
+  // If the boxes are to go across, lowers the total to what they then cost.
   void weigh_going_across(double& total_cost) {
+    // Lanes wait for the one with the most taps, so a few boxes at a time count as their largest.
     constexpr int kTogether = 8;
     const LaneLimits<Real> limits(params_);
-    const Destination& output = params_.output;
-    double across = 0, taps[2] = {};
-    int64_t waiting = 0;
-    const auto add_lanes = [&](int64_t weight) {
-      across += weight * kTogether *
-                (cost::kAcrossBox + cost::kAcrossSide * (output.height + output.width) +
-                 cost::kAcrossPixel * taps[kX] * taps[kY] * output.bins() * params_.channels);
-      taps[kX] = taps[kY] = waiting = 0;
+    double across = 0, planned = 0, most_rows = 0, most_columns = 0;
+    int64_t lanes = 0;
+    const auto add_lanes = [&] {
+      across += kTogether * sample_step() * across_cost(params_, most_rows * most_columns);
+      most_rows = most_columns = lanes = 0;
     };
-    int64_t step = 0;
-    for_each_sample([&](const Region<Real>& region, int64_t weight) {
-      step = weight;
+    for_each_sample([&](const Region<Real>& region) {
+      const auto own_taps = [&](bool along_y) {
+        const Extent<Real> along = extent_of(params_, region, along_y);
+        return smaller(taps(along), 1.0 * along.bins * along.pixels);
+      };
+      const double y_taps = own_taps(true), x_taps = own_taps(false);
+      const double own_cost = sample_step() * planned_cost(params_, sizeof(Real), y_taps, x_taps);
+      planned += own_cost;
       if (!limits.admit(region)) {
-        across += weight * 2 * estimate(region).cost;
+        across += 2 * own_cost;  // alone, it shares nothing with its neighbours
         return;
       }
-      for (const int axis : {kX, kY}) {
-        const Extent<Real> along = extent_of(params_, region, axis == kY);
-        const double pixels = (along.to - along.from) / along.bins + 2;
-        taps[axis] = larger(taps[axis], sampler_.is_adaptive()
-                                            ? pixels
-                                            : smaller<double>(pixels, sampler_.taps_per_bin));
-      }
-      if (++waiting == kTogether) add_lanes(weight);
+      most_rows = larger(most_rows, y_taps / params_.output.height);
+      most_columns = larger(most_columns, x_taps / params_.output.width);
+      if (++lanes == kTogether) add_lanes();
     });
-    if (waiting > 0) add_lanes(step);
-    const Route forced = forced_route.load(std::memory_order_relaxed);
-    goes_across_ = forced == Route::kCheapest ? across < total_cost : forced == Route::kAcross;
-    if (forced == Route::kAcross) ++forced_runs;
+    if (lanes > 0) add_lanes();
+    goes_across_ = chooses(Route::kAcross, [&] { return across < planned; });
     if (goes_across_) total_cost = across;
   }
 
   void split(bool may_go_across) {
     double total_cost = 0;
-    for_each_sample([&](const Region<Real>& region, int64_t weight) {
-      total_cost += weight * estimate(region).cost;
-    });
+    for_each_sample(
+        [&](const Region<Real>& region) { total_cost += sample_step() * estimate(region).cost; });
     if (may_go_across) weigh_going_across(total_cost);
     workers_ =
         static_cast<int64_t>(clamped<double>(total_cost / cost::kWakeThread, 1, thread_count()));

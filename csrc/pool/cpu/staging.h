@@ -44,20 +44,32 @@ class StagedRows {
     return {ring_ - source_.columns.begin * source_.stride, 1, row_stride_, source_.stride, mask_};
   }
 
-  TORCH_OPS_INLINE void require(int row) {
-    if (numbers_[row & mask_] == row) return;
-    numbers_[row & mask_] = row;
-    stage_(source_, row, ring_ + (row & mask_) * row_stride_);
-  }
-
   TORCH_OPS_INLINE void require(Range<int> rows) {
     for (int row = rows.begin; row < rows.end; ++row) require(row);
+  }
+
+  // Only the rows of these taps, which lie within `rows`.
+  TORCH_OPS_INLINE void require(Range<int> rows, Range<Tap<Real>*> taps) {
+    if (rows.begin >= held_.begin && rows.end <= held_.end) return;
+    for (const Tap<Real>* tap = taps.begin; tap < taps.end; ++tap) require(tap->pixel);
+    held_ = {rows.begin, rows.begin};
+    while (held_.begin > 0 && holds(held_.begin - 1)) --held_.begin;
+    while (holds(held_.end)) ++held_.end;
   }
 
  private:
   static constexpr int64_t kLineElements = kCacheLine / sizeof(Real);
 
+  TORCH_OPS_INLINE bool holds(int row) const { return numbers_[row & mask_] == row; }
+
+  TORCH_OPS_INLINE void require(int row) {
+    if (holds(row)) return;
+    numbers_[row & mask_] = row;
+    stage_(source_, row, ring_ + (row & mask_) * row_stride_);
+  }
+
   std::vector<int32_t>& numbers_;
+  Range<int> held_{0, 0};  // some consecutive rows that are in the ring
   const RowToStage source_;
   const StageRow<Real> stage_;
   const int64_t row_stride_;

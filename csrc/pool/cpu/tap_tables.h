@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pool/cpu/regions.h"
+#include "pool/cpu/windows.h"
 
 namespace torch_ops::pool {
 
@@ -22,65 +23,6 @@ struct BinGrid {
   int height, width;
 };
 
-// Appends taps to a vector, which it keeps longer than they need.
-template <class Real>
-class TapWriter {
- public:
-  explicit TapWriter(std::vector<Tap<Real>>& taps)
-      : vector_(taps), taps_(taps.data()), capacity_(taps.size()) {}
-
-  size_t size() const { return size_; }
-
-  // These list a bin's taps as for_each_tap does. Small boxes spend most of their time in its
-  // mispredicted branches, so the two usual samplers go without.
-  template <class Sampler>
-  TORCH_OPS_INLINE bool add_bin(const Sampler& sampler, int bin) {
-    return sampler.for_each_tap(bin, [&](int pixel, Real weight) {
-      make_room(1);
-      taps_[size_++] = {pixel, weight};
-    });
-  }
-
-  TORCH_OPS_INLINE bool add_bin(const AverageSampler<Real>& sampler, int bin) {
-    const Real share = sampler.share();
-    int current = 0;
-    Real weights[4] = {};  // from the current pixel on
-    const auto advance = [&](int steps) {
-      make_room(2);
-      TORCH_OPS_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        taps_[size_] = {current + i, weights[i] * share};
-        size_ += (i < steps) & (weights[i] > 0);
-      }
-    };
-    const bool includes_zero = sampler.grid().for_each_sample(bin, [&](int pixel, Real fraction) {
-      const int steps = smaller(pixel - current, 2);
-      advance(steps);
-      current = pixel;
-      weights[0] = weights[steps] + (1 - fraction);
-      weights[1] = weights[steps + 1] + fraction;
-    });
-    advance(2);
-    return includes_zero;
-  }
-
- private:
-  TORCH_OPS_INLINE void make_room(size_t count) {
-    if (__builtin_expect(size_ + count <= capacity_, true)) return;
-    capacity_ = 2 * (size_ + count) + 1024;
-    taps_ = grown(vector_, capacity_);
-  }
-
-  [[gnu::noinline]] static Tap<Real>* grown(std::vector<Tap<Real>>& taps, size_t size) {
-    taps.resize(size);
-    return taps.data();
-  }
-
-  std::vector<Tap<Real>>& vector_;
-  Tap<Real>* taps_;
-  size_t size_ = 0, capacity_;
-};
-
 template <class Real>
 class TapTables {
  public:
@@ -88,25 +30,20 @@ class TapTables {
   template <class Sampler>
   [[gnu::noinline, gnu::flatten]] void fill(const Params& params, const PlacedRegion<Real>* regions,
                                             size_t count) {
-    const Sampling sampling = params.sampling;
     height_ = params.output.height;
     width_ = params.output.width;
     if (bins_.size() < count * (height_ + width_)) bins_.resize(count * (height_ + width_));
-    TapWriter<Real> writer(taps_);
+    size_t size = 0;
     for (size_t box = 0; box < count; ++box) {
-      if (regions[box].kind != RegionKind::kValid) continue;
-      BinTaps* bins = bins_.data() + first_bin(box);
-      const auto add_axis = [&](bool along_y) {
-        const Extent<Real> extent = extent_of(params, regions[box], along_y);
-        const Sampler sampler(sampling, extent);
-        for (int bin = 0; bin < extent.bins; ++bin) {
-          const size_t first = writer.size();
-          const bool includes_zero = writer.add_bin(sampler, bin);
-          *bins++ = {first, static_cast<int32_t>(writer.size() - first), includes_zero};
+      const Region<Real>& region = regions[box];
+      if (region.kind != RegionKind::kValid) continue;
+      if constexpr (std::is_same_v<Sampler, PixelSampler<Real>>) {
+        if (region.level == kWindowLevel) {
+          size = add_box<WindowSampler<Real>>(params, region, box, size);
+          continue;
         }
-      };
-      add_axis(true);
-      add_axis(false);
+      }
+      size = add_box<Sampler>(params, region, box, size);
     }
   }
 
@@ -126,6 +63,36 @@ class TapTables {
   }
 
  private:
+  // Takes the number of taps so far, and returns the new one.
+  template <class Sampler>
+  TORCH_OPS_INLINE size_t add_box(const Params& params, const Region<Real>& region, size_t box,
+                                  size_t size) {
+    BinTaps* bins = bins_.data() + first_bin(box);
+    Tap<Real>* taps = taps_.data();
+    size_t capacity = taps_.size();
+    for (const bool along_y : {true, false}) {
+      const Extent<Real> extent = extent_of(params, region, along_y);
+      const Sampler sampler(params.sampling, extent);
+      for (int bin = 0; bin < extent.bins; ++bin) {
+        const size_t first = size;
+        const bool includes_zero = sampler.for_each_tap(bin, [&](int pixel, Real weight) {
+          if (__builtin_expect(size == capacity, false)) {
+            capacity = 2 * capacity + 1024;
+            taps = grow_taps(capacity);
+          }
+          taps[size++] = {pixel, weight};
+        });
+        *bins++ = {first, static_cast<int32_t>(size - first), includes_zero};
+      }
+    }
+    return size;
+  }
+
+  [[gnu::noinline]] Tap<Real>* grow_taps(size_t capacity) {
+    taps_.resize(capacity);
+    return taps_.data();
+  }
+
   TORCH_OPS_INLINE size_t first_bin(size_t box) const { return box * (height_ + width_); }
 
   Range<Tap<Real>*> taps_of(size_t first, int count) {

@@ -29,7 +29,7 @@ class Worker {
 
   void run(const Task& task) {
     if (!schedule_.goes_across()) return run_planned(task);
-    pool_task_across(params_, schedule_.regions(), task, kernels_.across,
+    pool_task_across(params_, schedule_.regions(), task, workspace_, kernels_.across,
                      [&](int64_t box) { run_planned({{box, box + 1}, task.channels, task.rows}); });
   }
 
@@ -62,8 +62,7 @@ class Worker {
       StagedRows<Real> staged(workspace_, params_, run, channels, kWidth);
       const Pixels ring = staged.pixels();
       for_each_box([&](size_t box, const Patch& patch) {
-        for (auto [tap, end] = plan_.tables.y_taps(box, rows); tap < end; ++tap)
-          staged.require(tap->pixel);
+        staged.require(plan_.boxes[box].y_pixels, plan_.tables.y_taps(box, rows));
         pool_bins(kernels_.staged_bins, ring, ring.column_stride, box, patch);
       });
     }
@@ -98,22 +97,30 @@ class Worker {
               kCacheLine ==
           0;
       if (is_aligned || !output_.is_streamed()) {
-        return kernel(
-            pixels, plan_.tables.grid(box, patch.rows),
-            {static_cast<Real*>(target.data), channels, target.stride, output_.is_streamed()});
+        return kernel(pixels, plan_.tables.grid(box, patch.rows),
+                      {static_cast<Real*>(target.data), channels, target.stride,
+                       output_.is_streamed(), output_.prefetcher(patch)});
       }
     }
-    const int64_t stride = round_up(channels, kWidth), row_size = params_.output.width * stride;
-    const int64_t tile_values = (params_.output.channels_last ? 8192 : 65536) / sizeof(Real);
+    // Long rows get an odd number of cache lines, or a column would crowd into a few cache sets.
+    constexpr int64_t kLine = kCacheLine / sizeof(Real);
+    const bool is_transposed = !params_.output.channels_last;
+    const int64_t stride = is_transposed && channels > 4 * kLine
+                               ? (ceil_div(channels, kLine) | 1) * kLine
+                               : round_up(channels, kWidth);
+    const int64_t row_size = params_.output.width * stride;
+    const int64_t tile_values = (is_transposed ? kTransposedTileBytes : 8192) / sizeof(Real);
     const auto tile_rows =
         static_cast<int>(clamped<int64_t>(tile_values / row_size, 1, patch.rows.size()));
     // The first bin's vector may start before it.
-    Real* const tile = workspace_.tile.template reserve<Real>(kWidth + tile_rows * row_size +
-                                                              kWidth * stride + 16) +
-                       16;
+    Real* const tile =
+        workspace_.tile.template reserve<Real>(kLine + tile_rows * row_size + kWidth * stride) +
+        kLine;
     for_each_part(patch.rows, tile_rows, [&](Range<int> rows) {
-      kernel(pixels, plan_.tables.grid(box, rows), {tile, channels, stride, false});
-      output_.write({patch.box, patch.channels, rows}, tile, stride, true);
+      const Patch part{patch.box, patch.channels, rows};
+      kernel(pixels, plan_.tables.grid(box, rows),
+             {tile, channels, stride, false, output_.prefetcher(part)});
+      output_.write(part, tile, stride, true);
     });
   }
 

@@ -9,7 +9,7 @@ namespace torch_ops::pool {
 template <class Real>
 struct Workspace {
   GroupPlan<Real> plan;
-  Scratch staged, lines, columns, bins, tile, spare;
+  Scratch staged, lanes, lines, columns, bins, tile, spare;
   std::vector<int32_t> staged_row_numbers;
 
   // A thread keeps its workspace between calls, since faulting it in again would cost more than a
@@ -22,7 +22,8 @@ struct Workspace {
   void release_if_large() {
     constexpr size_t kKeptBytes = 4 << 20;
     const size_t tables = plan.tables.bytes() + plan.boxes.capacity() * sizeof(BoxPlan);
-    if (tables + lines.bytes() + columns.bytes() + bins.bytes() + tile.bytes() + spare.bytes() >
+    if (tables + lanes.bytes() + lines.bytes() + columns.bytes() + bins.bytes() + tile.bytes() +
+            spare.bytes() >
         kKeptBytes) {
       *this = {};
     }

@@ -16,13 +16,10 @@ class AverageSampler {
 
   TORCH_OPS_INLINE int room_for_taps(int) const { return grid_.room_for_taps(1); }
 
-  TORCH_OPS_INLINE const SampleGrid<Real>& grid() const { return grid_; }
-  TORCH_OPS_INLINE Real share() const { return 1 / larger<Real>(grid_.samples(), 1); }
-
   // Neighbouring samples share pixels, so their weights are merged into one tap per pixel.
   template <class Emit>
   TORCH_OPS_INLINE bool for_each_tap(int bin, Emit&& emit) const {
-    const Real share = this->share();
+    const Real share = 1 / larger<Real>(grid_.samples(), 1);
     int current = 0;
     Real weight = 0, next_weight = 0;
     const auto advance = [&] {

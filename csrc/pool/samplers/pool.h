@@ -36,15 +36,15 @@ class PixelSampler {
     return begin >= end;
   }
 
- private:
-  static constexpr bool kIsMean = kReduction == Reduction::kSum;
-
   TORCH_OPS_INLINE Range<int> pixels_of(int bin) const {
     const auto on_map = [&](Real edge) {
       return static_cast<int>(clamped<double>(double{edge} + start_, 0, size_));
     };
     return {on_map(std::floor(bin * bin_)), on_map(std::ceil((bin + 1) * bin_))};
   }
+
+ private:
+  static constexpr bool kIsMean = kReduction == Reduction::kSum;
 
   int size_;
   Real start_, bin_;
