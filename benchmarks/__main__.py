@@ -65,13 +65,27 @@ def best_times(
     if args.kernels:
         clock = measure.kernel_seconds
     times = dict.fromkeys(own | peers, math.inf)
-    for _ in range(args.rounds):
-        for name, contender in (own | peers).items():
+
+    def time_round(contenders: dict[str, Peer]) -> None:
+        for name, contender in contenders.items():
             times[name] = min(times[name], clock(contender, args.seconds))
+
+    for _ in range(args.rounds):
+        time_round(own | peers)
         peers = {
             name: peers[name] for name in in_the_running({name: times[name] for name in peers})
         }
+    # Memory that a virtual machine's host has taken back is slow to touch. That must not pass for
+    # the floor.
+    floors = {name: own[name] for name in own if name.startswith("floor")}
+    for _ in range(args.rounds):
+        if floor_of(times) > times["ours"]:
+            time_round(floors)
     return times
+
+
+def floor_of(times: dict[str, float]) -> float:
+    return min((times[name] for name in times if name.startswith("floor")), default=math.nan)
 
 
 def in_the_running(times: dict[str, float]) -> list[str]:
@@ -124,7 +138,7 @@ def benchmark(
         case.gpu_target if is_gpu else case.target,
         times["ours"],
         times.get("out", math.nan),
-        min((times[name] for name in own if name.startswith("floor")), default=math.nan),
+        floor_of(times) if floor_of(times) <= times["ours"] else math.nan,
         {name: times[name] for name in peers},
         extra_bytes,
         disagrees,
@@ -161,7 +175,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peer", action="append", help="time only this peer; may be repeated")
     parser.add_argument("--rotate", type=int, default=1, help="sets of inputs to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.08, help="per contender and round")
+    parser.add_argument("--seconds", type=float, default=0.06, help="per contender and round")
     parser.add_argument("--kernels", action="store_true", help="count only the GPU's own time")
     parser.add_argument("--chart", type=Path, help="draw the ratios into this file")
     return parser.parse_args()

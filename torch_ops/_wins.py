@@ -30,9 +30,10 @@ class Wins:
     def at_roi_align(
         self, input: Tensor, rois: Tensor, scale: float, bins: int, ratio: int
     ) -> bool:
-        placing_a_sample, our_box, our_call = 3, 50, 14_000
+        """A box of ours costs no more than torchvision's does before its first sample."""
+        placing_a_sample, our_call = 3, 14_000
         per_box = _samples(rois, scale, bins, ratio) * (input.shape[1] + placing_a_sample)
-        return rois.shape[0] * (per_box - our_box) + _copying(input) >= our_call
+        return rois.shape[0] * per_box + _copying(input) >= our_call
 
     def at_sensitive(
         self, input: Tensor, rois: Tensor, scale: float, bins: int, ratio: int | None

@@ -7,7 +7,7 @@ using namespace simd::TORCH_OPS_ISA;
 #include "pool/reduction.h"
 
 // Loops for 1 to 4 taps are a tenth to a third faster than one for any number, but take most of the
-// time to compile. The rarer types and reductions go without, as do x86 processors without AVX2.
+// time to compile. The rarer maxima go without, as do x86 processors without AVX2.
 #ifdef __x86_64__
 inline constexpr bool kIsRareIsa = kVectorBytes == 16;
 #else
@@ -16,9 +16,8 @@ inline constexpr bool kIsRareIsa = false;
 
 template <Reduction kReduction, class T>
 inline constexpr bool kUnrollsTaps =
-    !kIsRareIsa &&
-    (kReduction == Reduction::kSum ? !std::is_same_v<T, double>
-                                   : kReduction == Reduction::kMax && std::is_same_v<T, float>);
+    !kIsRareIsa && (kReduction == Reduction::kSum ||
+                    (kReduction == Reduction::kMax && std::is_floating_point_v<T>));
 
 template <class Real>
 TORCH_OPS_INLINE Taps<Real> taps_of(const BinGrid<Real>& grid, const BinTaps& bin) {

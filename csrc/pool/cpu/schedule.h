@@ -137,12 +137,14 @@ class Schedule {
     if (may_go_across) weigh_going_across(total_cost);
     workers_ =
         static_cast<int64_t>(clamped<double>(total_cost / cost::kWakeThread, 1, thread_count()));
-    const int64_t wanted = workers_ > 1 ? workers_ * kTasksPerWorker : 1;
 
     // Tasks on a planar map share no memory if they differ in channels, and on an interleaved one
     // if they differ in boxes.
     const int64_t slabs = ceil_div(params_.channels, slab_channels_);
     const bool planar = params_.levels[0].channel_stride != 1;
+    // Each further group stages the rows at its edges again.
+    const int64_t per_worker = planar && slabs > 1 && workers_ > 4 ? 2 : kTasksPerWorker;
+    const int64_t wanted = workers_ > 1 ? workers_ * per_worker : 1;
     const int64_t wanted_groups = planar ? ceil_div(wanted, slabs) : wanted * kTasksPerWorker;
     form_groups(total_cost, workers_ > 1 ? wanted_groups : 1);
     const int64_t groups = group_starts_.size() - 1;
