@@ -91,6 +91,20 @@ def test_large_crops_of_pixels_match_the_reference(backend, shape, size, margin,
     )
 
 
+@pytest.mark.parametrize("antialias", [True, False])
+@pytest.mark.parametrize("height", [8, 33])
+def test_pixels_that_keep_their_width_match_the_reference(backend, antialias, height):
+    images = LAYOUTS["channels_last"](torch.randint(256, (1, 4, 30, 140), dtype=torch.uint8))
+    spans = [(0, 30), (2.5, 9), (-9, 12), (20, 70), (40, 50), (-400, 400), (9, 3)]
+    rois = torch.tensor([[0, 5, top, 135, bottom] for top, bottom in spans])
+    for each in images, images[:, :3]:
+        options = {"antialias": antialias, "dtype": torch.uint8}
+        result = backend.resized_crops(each, rois, (height, 130), **options)
+        expected = reference.resized_crops(each, rois[:-1], (height, 130), antialias)
+        assert not result[-1].any()
+        assert (result[:-1] - expected).abs().max() < 0.5 + 30 / 256  # 30 taps at most
+
+
 def test_many_images_of_different_sizes(backend):
     images = [torch.rand(3, 5 + i % 7, 30 - i % 11) for i in range(60)]
     images[1] = images[1].permute(1, 2, 0).contiguous().permute(2, 0, 1)
