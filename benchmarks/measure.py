@@ -96,19 +96,20 @@ def _write_on_huge_pages(target: torch.Tensor, source: torch.Tensor | None) -> N
     start, end = target.data_ptr(), target.data_ptr() + target.nbytes
     first_page = start - start % mmap.PAGESIZE
     LIBC.madvise(ctypes.c_void_p(first_page), ctypes.c_size_t(end - first_page), mmap.MADV_HUGEPAGE)
+    edges = [start, *range(start - start % HUGE_PAGE + HUGE_PAGE, end, HUGE_PAGE), end]
+    pages = iter(list(itertools.pairwise(edges)))
+
+    def write() -> None:
+        # A page at a time, since the kernel leaves one that it has just cleared in cache.
+        for at, until in pages:
+            if source is None:
+                ctypes.memset(at, 0, until - at)
+            else:
+                ctypes.memmove(at, source.data_ptr() + at - start, until - at)
+
     count = torch.get_num_threads()
-    cuts = (start + target.nbytes * part // count for part in range(1, count))
-    edges = [start, *(max(cut - cut % HUGE_PAGE, start) for cut in cuts), end]
-
-    def write(part: int) -> None:
-        at, size = edges[part], edges[part + 1] - edges[part]
-        if source is None:
-            ctypes.memset(at, 0, size)
-        else:
-            ctypes.memmove(at, source.data_ptr() + at - start, size)
-
-    others = [_threads(count).submit(write, part) for part in range(1, count)]
-    write(0)
+    others = [_threads(count).submit(write) for _ in range(1, count)]
+    write()
     for other in others:
         other.result()
 
@@ -118,10 +119,13 @@ def floors(size: int, copies: bool, device: torch.device) -> list[Peer]:
 
     The floor is the fastest.
     """
-    source = torch.ones(size // 4, dtype=torch.int32, device=device) if copies else None
     allocate = functools.partial(torch.empty, size // 4, dtype=torch.int32, device=device)
+    if device.type == "cpu" and size > 16 * HUGE_PAGE:
+        # The allocator maps these afresh for every call. Small pages then always lose, and so does
+        # the C library's copy, which is no bound on ours.
+        return [Peer(lambda: _write_on_huge_pages(allocate(), None))]
+    source = allocate().fill_(1) if copies else None
     ways = [Peer(lambda: allocate().fill_(1) if source is None else allocate().copy_(source))]
     if device.type == "cpu" and size >= 2 * HUGE_PAGE:
         ways.append(Peer(lambda: _write_on_huge_pages(allocate(), source)))
-    # The allocator maps these afresh for every call, and small pages then always lose.
-    return ways[-1:] if size > 16 * HUGE_PAGE else ways
+    return ways
