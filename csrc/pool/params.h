@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/contexts.h"
+#include "core/levels.h"
 #include "core/table.h"
 #include "pool/result.h"
 #include "pool/samplers/sampler.h"
@@ -25,8 +26,6 @@ struct BoxRows {
   int64_t image;
   int first_column;
 };
-
-inline constexpr int kMaxLevels = 8;
 
 struct Params {
   FeatureMap levels[kMaxLevels];

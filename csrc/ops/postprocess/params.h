@@ -2,11 +2,10 @@
 #pragma once
 
 #include "core/contexts.h"
+#include "core/levels.h"
 #include "core/table.h"
 
 namespace torch_ops::postprocess {
-
-inline constexpr int kMaxLevels = 8;
 
 enum class Coding : int8_t { kCorners, kCentreAndSize, kDelta, kDistance };
 

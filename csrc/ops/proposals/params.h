@@ -2,11 +2,10 @@
 #pragma once
 
 #include "core/contexts.h"
+#include "core/levels.h"
 #include "select/selection.h"
 
 namespace torch_ops::proposals {
-
-inline constexpr int kMaxLevels = 8;
 
 // A network's output, [N, channels, H, W]. Strides count elements.
 struct Head {
