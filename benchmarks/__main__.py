@@ -188,7 +188,7 @@ def main() -> int:
     args = parse_arguments()
     warnings.simplefilter("ignore", FutureWarning)  # TorchScript's deprecation
     warnings.filterwarnings("ignore", module="torch.profiler")
-    reports = []
+    reports, failures = [], 0
     for suite in suites():
         draw = random.Random(args.random)
         cases = (
@@ -198,9 +198,14 @@ def main() -> int:
         )
         for case in cases:
             fits_device = args.device.type == "cuda" or not case.gpu_only
-            if fits_device and all(word in case.name for word in args.words):
+            if not fits_device or not all(word in case.name for word in args.words):
+                continue
+            try:
                 reports.append(benchmark_on_each_thread_count(case, args))
                 print(reports[-1], flush=True)
+            except Exception as error:  # the later cases' times are still wanted
+                failures += 1
+                print(f"FAILED {case.name}: {error!r}", flush=True)
     if args.random is not None:
         print("\nLowest ratios:")
         timed = (report for report in reports if report.peers)
@@ -211,7 +216,7 @@ def main() -> int:
         chart.draw({report.name: report.ratio for report in reports if report.peers}, args.chart)
     wrong = [report.name for report in reports if report.disagrees]
     print(f"{len(reports)} cases; results that differ from torch's or torchvision's: {wrong or 0}")
-    return 0 if reports and not wrong else 1
+    return 0 if reports and not wrong and not failures else 1
 
 
 if __name__ == "__main__":
