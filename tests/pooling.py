@@ -1,9 +1,11 @@
 """What the tests of region pooling share."""
 
+import platform
+
 import pytest
 import torch
 
-from tests.helpers import random_rois
+from tests.helpers import assert_rounded, random_rois
 
 METHODS = [
     ("roi_align", "avg"),
@@ -21,3 +23,12 @@ def rois_for(mode, count, shape):
     if mode == "bilinear":
         rois[:, 1:] /= torch.tensor([shape[3], shape[2]] * 2)
     return rois
+
+
+def assert_as_torchvision(actual, expected, features):
+    """Its aarch64 build puts samples a last bit away from where its x86-64 build and ours do."""
+    if platform.machine() == "aarch64":
+        last_bit = torch.finfo(features.dtype).eps * max(features.shape[2:])
+        reach = float(last_bit * (features.max() - features.min()))
+        expected = actual.clamp(expected - reach, expected + reach)
+    assert_rounded(actual, expected)

@@ -15,7 +15,7 @@ from tests.helpers import (
     needs_torchscript,
     random_rois,
 )
-from tests.pooling import each_method, rois_for
+from tests.pooling import assert_as_torchvision, each_method, rois_for
 from tests.reference import region_pool as reference
 
 
@@ -69,9 +69,10 @@ def test_any_shape_matches_torchvision(
     features = LAYOUTS[layout](torch.randn(shape, dtype=dtype))
     rois = random_rois(count, shape, margin=6).to(dtype)
     rois[:, 1:] /= scale
-    assert_rounded(
+    assert_as_torchvision(
         backend.roi_align(features, rois, size, scale, ratio, aligned, channels_last=channels_last),
         torchvision.ops.roi_align(features, rois, size, scale, ratio, aligned),
+        features,
     )
     assert_equal(
         backend.roi_pool(features, rois, size, scale, channels_last=channels_last),
@@ -131,9 +132,10 @@ def test_unusual_proportions_match_torchvision(backend, shape, count, side, size
     for layout in ("contiguous", "channels_last"):
         arranged = LAYOUTS[layout](features)
         for ratio in (0, 2):
-            assert_rounded(
+            assert_as_torchvision(
                 backend.roi_align(arranged, rois, size, 1.0, ratio),
                 torchvision.ops.roi_align(features, rois, size, 1.0, ratio),
+                features,
             )
         assert_equal(
             backend.roi_pool(arranged, rois, size), torchvision.ops.roi_pool(features, rois, size)

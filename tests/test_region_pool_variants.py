@@ -22,6 +22,8 @@ from tests.helpers import (
     assert_rounded,
     random_rois,
 )
+from tests.onnx_runs import in_onnx_runtime, to_onnx
+from tests.pooling import assert_as_torchvision
 from tests.reference import engines
 from tests.reference import region_pool as reference
 from tests.reference.shapes import rotated
@@ -86,7 +88,7 @@ def test_the_sensitive_pair_equals_torchvision(backend, op, channels, size):
     for scale, ratio in [(1.0, -1), (0.5, 2), (0.7, 0)]:
         arguments = features, rois, size, *options_for(op, scale, ratio)
         expected = getattr(torchvision.ops, op)(*arguments).nan_to_num(0)
-        assert_rounded(getattr(backend, op)(*arguments), expected)
+        assert_as_torchvision(getattr(backend, op)(*arguments), expected, features)
 
 
 def test_a_sensitive_bin_with_no_samples_is_zero(backend):
@@ -307,8 +309,6 @@ def test_the_modules_show_their_settings():
     ids=str,
 )
 def test_onnx_runtime_equals_eager_at_any_size(op, ratio, dtype):
-    onnxruntime = pytest.importorskip("onnxruntime")
-
     def pool(features, rois):
         return getattr(torch_ops, op)(features, rois, (2, 3), *options_for(op, 0.5, ratio))
 
@@ -321,17 +321,10 @@ def test_onnx_runtime_equals_eager_at_any_size(op, ratio, dtype):
         return features.to(dtype), rois
 
     free = torch.export.Dim.DYNAMIC
-    model = torch.onnx.export(
-        Calls(pool),
-        inputs(3, (2, 12, 9, 11)),
-        dynamic_shapes=(({0: free, 2: free, 3: free}, {0: free}),),
-        custom_translation_table=torch_ops.onnx.translation_table(),
-        verbose=False,
-    ).model_proto
+    any_size = (({0: free, 2: free, 3: free}, {0: free}),)
+    model = to_onnx(Calls(pool), inputs(3, (2, 12, 9, 11)), dynamic_shapes=any_size)
     assert {node.domain for node in model.graph.node} == {""}
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    names = [each.name for each in session.get_inputs()]
+    program = in_onnx_runtime(model)
     for count, shape in [(0, (1, 12, 5, 5)), (1, (1, 12, 1, 1)), (60, (3, 12, 17, 8))]:
         tensors = inputs(count, shape)
-        (actual,) = session.run(None, {n: t.numpy() for n, t in zip(names, tensors, strict=True)})
-        assert_rounded(torch.tensor(actual), pool(*tensors))
+        assert_rounded(*program(*tensors), pool(*tensors))
