@@ -24,13 +24,13 @@ demo: build
 test: build .venv/dev
 	$(IN_VENV) $(PYTEST) $(ARGS)
 
-# What `test` leaves out: every detector by every route.
+# What `test` leaves out: mostly the compilers, and every detector by every route.
 test-slow: build .venv/dev
 	$(IN_VENV) $(PYTEST) -m "slow or slowest" $(ARGS)
 
 # The same library on the newest torch, without the tests of kernels that no version changes.
 test-newest: build .venv-newest/ready
-	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" $(PYTEST) -m "not slowest" \
+	PATH="$(NEWEST):$$PATH" PYTHONPATH="$(CURDIR)" $(PYTEST) \
 		-k "not (launcher or test_cuda_ or baseline or avx512 or two_to_the_31)" $(ARGS)
 
 # In place and incremental. The .pth file makes the checkout importable from any folder.

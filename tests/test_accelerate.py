@@ -184,6 +184,7 @@ def _distributed_step(rank, folder):
     distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_a_distributed_step_has_the_originals_gradients(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

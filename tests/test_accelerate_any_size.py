@@ -13,9 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 ANY_SIZE = (({1: Dim("height", min=8, max=4096), 2: Dim("width", min=8, max=4096)},),)
 
 
-def each_kind_in_turn(*usual, others=pytest.mark.slow):
-    marks = {kind: () if kind in usual else others for kind in KINDS}
-    return pytest.mark.parametrize("kind", [pytest.param(k, marks=m) for k, m in marks.items()])
+def each_kind(quick=(), slow=KINDS):
+    """The kinds that are in neither list are left to `make test-slow`."""
+    marks = dict.fromkeys(KINDS, pytest.mark.slowest) | dict.fromkeys(slow, pytest.mark.slow)
+    return pytest.mark.parametrize(
+        "kind", [kind if kind in quick else pytest.param(kind, marks=marks[kind]) for kind in KINDS]
+    )
 
 
 def other_images():
@@ -48,13 +51,13 @@ def exported(kind, example=None):
     return torch.export.export(accelerated, (example,), dynamic_shapes=ANY_SIZE)
 
 
-@each_kind_in_turn("Mask", "Keypoint", "RetinaNet", "SSD")
+@each_kind(quick=["Mask", "RetinaNet"])
 @torch.no_grad()
 def test_export(kind):
     assert_right_on_other_images(reloaded(exported(kind)), kind)
 
 
-@each_kind_in_turn("Mask", others=pytest.mark.slowest)
+@each_kind(slow=["Mask"])
 @torch.no_grad()
 def test_aotinductor(kind, tmp_path):
     path = str(tmp_path / "detector.pt2")
@@ -111,19 +114,19 @@ def compiled(kind, compiler):
     return flat(torch.compile(model, fullgraph=True, backend=compiler))
 
 
-@each_kind_in_turn("SSD")
+@each_kind(quick=["SSD"], slow=["Keypoint", "RetinaNet"])
 @torch.no_grad()
 def test_compile_without_inductor(kind):
     assert_right_on_other_images(compiled(kind, "aot_eager"), kind)
 
 
-@each_kind_in_turn(others=pytest.mark.slowest)
+@each_kind(slow=[])
 @torch.no_grad()
 def test_compile(kind):
     assert_right_on_other_images(compiled(kind, "inductor"), kind)
 
 
-@each_kind_in_turn("Mask", "SSD")
+@each_kind(quick=["SSD"])
 @torch.no_grad()
 def test_onnx(kind):
     model = flat(torch_ops.accelerate(detector(kind)))

@@ -113,6 +113,7 @@ def test_saliency_on_every_route(route):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_a_compiled_detector_honours_a_later_edit(monkeypatch):
     torch.compiler.reset()
     model, accelerated = with_accelerated("Faster")
@@ -132,6 +133,7 @@ def test_a_compiled_detector_honours_a_later_edit(monkeypatch):
     assert [len(each["boxes"]) for each in compiled(images())] == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_compiled_training_step():
     torch.compiler.reset()
     model, accelerated = with_accelerated("Faster")

@@ -241,6 +241,6 @@ def test_selection_breaks_ties_by_index(backend, scores, dtype):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("pre_nms_top_n", [6000, 17_000])
+@pytest.mark.parametrize("pre_nms_top_n", [6000, pytest.param(17_000, marks=pytest.mark.slow)])
 def test_proposals_at_their_default_size_and_beyond(backend, pre_nms_top_n):
     check_proposals(backend, network_outputs(1, [(80, 80), (5, 5)]), pre_nms_top_n, 300)

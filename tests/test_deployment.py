@@ -25,6 +25,7 @@ class EveryOperator(torch.nn.Module):
         return [sample.inputs(count) for sample in SAMPLES.values()]
 
 
+@pytest.mark.slow
 def test_inductor_compiles_every_operator():
     torch.compiler.reset()
     model = EveryOperator()
@@ -47,6 +48,7 @@ def test_an_aotinductor_package_runs_every_operator(tmp_path):
         torch.testing.assert_close(packaged(inputs), model(inputs))
 
 
+@pytest.mark.slow
 def test_a_cpp_program_runs_saved_models_without_python(tmp_path):
     model, paths = torch_ops.RoIPool(1, 1.0), [str(tmp_path / "model.pt2")]
     program = torch.export.export(model, (torch.rand(1, 1, 8, 8), torch.zeros(1, 5)))

@@ -21,7 +21,7 @@ def each_saved(pattern):
         marks = needs_torchscript if path.suffix in (".pt", ".torchscript") else ()
         return pytest.param(path, marks=marks, id=str(path.relative_to(DATA)))
 
-    return pytest.mark.parametrize("path", map(param, sorted(DATA.glob(pattern))))
+    return pytest.mark.parametrize("path", [param(each) for each in sorted(DATA.glob(pattern))])
 
 
 def unpickled(path):

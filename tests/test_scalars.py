@@ -59,6 +59,7 @@ def test_a_huge_int_is_named(use):
 
 
 @each_of(INTS | NUMBERS)
+@pytest.mark.slow
 def test_compile_follows_a_changed_value(use):
     values = (2, 3, 2) if use in INTS.values() else (2, 3, 2.5, 3.5, 2.25)
     torch.compiler.reset()
