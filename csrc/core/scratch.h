@@ -13,7 +13,9 @@ class Scratch {
   template <class T>
   T* reserve(size_t count) {
     if (count * sizeof(T) > bytes_) {
-      *this = {};
+      // Not `*this = {}`, for which Clang 14 leaves the destructor undefined.
+      lines_.reset();
+      bytes_ = 0;
       lines_.reset(new Line[count * sizeof(T) / sizeof(Line) + 1]);
       bytes_ = count * sizeof(T);
     }
